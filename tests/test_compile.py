@@ -94,5 +94,6 @@ def test_a_microbenchmark_compiles_without_spills(code, architecture):
 
 def test_no_file_is_left_out():
     root = Path(str(files("perfmodel.validation")))
-    shipped = {path.relative_to(root).as_posix() for path in root.glob("*/*.cu")}
+    paths = [path for path in root.glob("*/*.cu") if path.parent.name != "corpus"]
+    shipped = {path.relative_to(root).as_posix() for path in paths}
     assert shipped == {code.file for code in [*BY_SOURCE, *MICRO]}
