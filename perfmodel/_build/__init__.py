@@ -1,0 +1,1 @@
+"""From a user's CUDA or PTX to one kernel's machine code and arguments."""

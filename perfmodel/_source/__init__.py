@@ -1,0 +1,1 @@
+"""A user's kernel, from machine code or PTX to a Workload."""
