@@ -15,9 +15,11 @@ from numpy.typing import NDArray
 from perfmodel._integers import pieces_of
 from perfmodel._warp.costs import WARP_LANES, Lanes
 
-Space = Literal["global", "shared"]
-Operation = Literal["load", "store", "ldmatrix"]
-Pipe = Literal["fp32", "fp64", "fp16", "int32", "dp4a", "sfu", "tensor", "shuffle", "other"]
+Space = Literal["global", "shared", "local", "constant"]
+Operation = Literal["load", "store", "ldmatrix", "atomic"]
+Pipe = Literal[
+    "fp32", "fp64", "fp16", "int32", "int_multiply", "dp4a", "sfu", "tensor", "shuffle", "other"
+]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,140 @@
+"""A kernel as the executor sees it, whether it was read from machine code or from PTX.
+
+Registers are named by strings. A value is a numpy array that broadcasts to (blocks, warps, 32):
+bool for a predicate, uint64 for 64 bits, and otherwise uint32. Floats are held as their bits.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from perfmodel._workload import Operation, Pipe, Space
+
+Array = Any
+
+EXIT = "exit"
+"""The label that ends a thread."""
+ACTIVE = "active"
+"""A predicate that the executor sets: the lanes that run the instruction which reads it."""
+
+# Generic addresses. Allocation n starts at n << BUFFER_BITS, and two such are windows.
+BUFFER_BITS = 40
+SHARED_WINDOW, LOCAL_WINDOW = 1 << BUFFER_BITS, 2 << BUFFER_BITS
+FIRST_SYMBOL, FIRST_POINTER = 3, 1 << 12
+STACK_TOP = 1 << 23
+
+
+def parameter_word(offset_bytes: int) -> str:
+    """The register that the executor fills with four bytes of the launch's arguments."""
+    return f"parameter+{offset_bytes}"
+
+
+class Place(NamedTuple):
+    """A line of the user's own source, or of their PTX."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Guard(NamedTuple):
+    """An instruction runs in the lanes where this predicate has this value."""
+
+    register: str
+    value: bool
+
+
+Kind = Literal["exact", "move", "float", "float_test", "float_to_int", "load", "unknown"]
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Compute:
+    """What an instruction does to registers. `run` returns one array, or a tuple for several.
+
+    The float kinds are not run on loaded data: "float" then gives an ordinary value, "float_test"
+    (a comparison) is run on random ones, and "float_to_int" gives a random index. `run` must still
+    give the right dtypes for zeros. A "load" makes values up, and an "unknown" is not modelled.
+    """
+
+    writes: tuple[str, ...]
+    reads: tuple[str, ...]
+    run: Callable[..., Any]
+    kind: Kind = "exact"
+    gap: Callable[..., Array] | None = None
+    """For an integer comparison, its left side less its right, as int64."""
+    pair: tuple[str, str] | None = None
+    """Two 32-bit registers that are now the low and high halves of one number."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Memory:
+    """One request. Accesses with the same `address` function and `reads` share their work."""
+
+    space: Space | Literal["generic"]
+    op: Operation
+    width_bytes: int
+    reads: tuple[str, ...]
+    address: Callable[..., Array]
+    """Bytes as int64, before `offset_bytes`. A local address is one within the thread's stack."""
+    offset_bytes: int = 0
+    lanes: int = 32
+    """Only the first so many lanes give an address, as in ldmatrix.x1 and .x2."""
+    asynchronous: bool = False
+    """Either half of a cp.async."""
+    spill: bool = False
+    """A local access at a fixed place on the stack."""
+    guard: Guard | None = None
+    """A further condition on this request alone."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Instruction:
+    """One instruction: its cost, its effect, and where it leads."""
+
+    name: str
+    place: Place
+    pipe: Pipe = "other"
+    slots: float = 1
+    """The machine instructions that it stands for, its requests included."""
+    guard: Guard | None = None
+    reads: tuple[str, ...] = ()
+    """This and `writes` are for timing: what it waits for, and what waits for it."""
+    writes: tuple[str, ...] = ()
+    computes: tuple[Compute, ...] = ()
+    memory: tuple[Memory, ...] = ()
+    """Requests take their addresses before `computes` run."""
+    target: str | None = None
+    """The label that it branches to."""
+    sync: Literal["barrier", "commit", "wait"] | None = None
+    """A block's barrier, or the end of a group of cp.async, or a wait for such groups."""
+    pending_groups: int = 0
+    """The newest groups that a wait leaves in flight."""
+    flops: int = 0
+    """For each lane, in the type of `pipe`."""
+    tensor_fmas: float = 0
+    """For the warp."""
+    tensor_types: tuple[str, str] | None = None
+    rare: bool = False
+    """Reached only on unusual data: a slow path of the math library, or a failed assert."""
+    unmodelled: str | None = None
+    """What was assumed instead, as the end of a sentence."""
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A kernel with its calls inlined.
+
+    Beside `constants` and the parameter words, the executor fills tid, ntid, ctaid and nctaid
+    (each with .x, .y and .z), laneid, warpid and dynamic_shared. Any other register starts as 0.
+    """
+
+    instructions: tuple[Instruction, ...]
+    labels: Mapping[str, int]
+    constants: Mapping[str, Array]
+    shared_bytes: int = 0
+    """Static shared memory, where the code itself says."""
+    registers: int = 0
+    """An estimate, for when no assembler has counted them."""
+    notes: tuple[str, ...] = ()
