@@ -10,7 +10,6 @@ from perfmodel._build.values import pack
 from perfmodel._errors import InputError, quote, unknown_name
 
 _LISTED = 24
-_ARRAY_PROTOCOLS = ("__array_interface__", "__cuda_array_interface__", "__dlpack__")
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,8 @@ class Arguments:
 def bind(build: Build, given: Mapping[str, object]) -> Arguments:
     if not isinstance(given, Mapping):
         raise InputError(f"arguments must be given by name, as {{'n': 4096}}, not {quote(given)}.")
-    entry = next(entry for entry in ptx.entries(build.ptx) if entry.symbol == build.entry)
+    entries = ptx.entries(build.ptx, build.architecture)
+    entry = next(entry for entry in entries if entry.symbol == build.entry)
     slots = ptx.slots(entry)
     data = bytearray(slots[-1].offset_bytes + slots[-1].size_bytes if slots else 0)
     values: dict[str, int | float] = {}
@@ -141,12 +141,10 @@ def _is_ignored(parameter: Parameter, value: object) -> bool:
     """Whether this is an array for a pointer. Refuses a value that cannot be used."""
     if parameter.kind == "opaque":
         raise _opaque_error(parameter)
-    is_array = getattr(value, "shape", None) != () and any(
-        hasattr(type(value), protocol) or protocol in getattr(value, "__dict__", ())
-        for protocol in _ARRAY_PROTOCOLS
-    )
     if parameter.kind != "pointer":
         return False
+    # numpy's, CuPy's and PyTorch's arrays all have a shape. So do their scalars, an empty one.
+    is_array = bool(getattr(value, "shape", ()))
     if is_array or isinstance(value, list | bytes | bytearray | memoryview):
         return True
     if parameter.type.startswith("."):

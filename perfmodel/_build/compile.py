@@ -51,14 +51,15 @@ def build(
 def _from_cuda(tools: Tools, request: Request, wanted: str | None, architecture: str) -> Build:
     nvcc = require_compiler(tools)
     module, instance = _module_with(nvcc, request, wanted, architecture)
-    known = names.kernels(ptx.entries(module.ptx))
+    known = _kernels(module)
     kernel = names.choose(module.chosen or wanted, known, module.declared, request.name)
     entry, notes = kernel.entry, list(module.notes)
     parameters = signature.from_declaration(entry, module.declared)
     # nvdisasm takes half a second to start, which hides most of a second compilation.
     with ThreadPoolExecutor(1) as pool:
-        layout = None if parameters is not None else (nvcc, request, module, instance, entry)
-        pending = pool.submit(_debug_parameters, *layout) if layout else None
+        pending = None
+        if parameters is None:
+            pending = pool.submit(_debug_parameters, nvcc, request, module, instance, entry)
         assembly = assemble(
             tools, module.ptx, entry.symbol, module.architecture, request.register_limit
         )
@@ -74,6 +75,10 @@ def _from_cuda(tools: Tools, request: Request, wanted: str | None, architecture:
     sources = {key: _source(*file) for key, file in module.sources.items()}
     name = instance if instance and "..." in demangle(entry.symbol).name else kernel.label
     return _result(name, entry, module.ptx, assembly, parameters, sources, notes)
+
+
+def _kernels(module: Module) -> list[names.Kernel]:
+    return names.kernels(ptx.entries(module.ptx, module.architecture))
 
 
 def _module_with(
@@ -94,7 +99,7 @@ def _module_with(
             refusal = error
     module = compile_module(nvcc, request, architecture, None)
     templates = {one.name for one in names.templates_named(name, module.declared)}
-    if not templates or names.matching(wanted, names.kernels(ptx.entries(module.ptx))):
+    if not templates or names.matching(wanted, _kernels(module)):
         cache.store(key, True)
         return module, None
     if len(templates) > 1:
@@ -106,10 +111,7 @@ def _module_with(
             raise refusal
         module = compile_module(nvcc, request, architecture, instance)
     except CompileError as error:
-        declared = names.templates_named(name, module.declared)[0]
-        raise InputError(
-            f"{quote(wanted)} is not an instance of {declared.name}{declared.template}. {error}"
-        ) from None
+        raise names.instance_error(wanted, name, module.declared, str(error)) from None
     cache.store(key, True)
     return module, instance
 
@@ -130,7 +132,7 @@ def _debug_parameters(
 
 
 def _from_ptx(tools: Tools, request: Request, wanted: str | None, architecture: str) -> Build:
-    known = names.kernels(ptx.entries(request.text))
+    known = names.kernels(ptx.entries(request.text, architecture))
     kernel = names.choose(wanted, known, (), request.name)
     parameters = signature.from_ptx(kernel.entry)
     notes = _guesses(parameters)
@@ -139,6 +141,8 @@ def _from_ptx(tools: Tools, request: Request, wanted: str | None, architecture: 
             "PTX is compiled already, so macros, include folders and options "
             "other than --maxrregcount have no effect."
         )
+    if re.search(r"^\s*\.target\b.*\bdebug\b", request.text, re.MULTILINE):
+        notes.append("This PTX was compiled with -G, so it is far slower than a release build.")
     sources = _sources_of_ptx(request, kernel.entry)
     if sources:
         code = ptx.rename_files(request.text, ptx.plain_name)

@@ -15,7 +15,7 @@ _LITERAL = re.compile(
 )
 _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _LANDMARK = re.compile(r"\bnamespace\s+([\w:]+)\s*\{|[{};]|__attribute__\s*\(\(\s*global\s*\)\)")
-_TOKEN = re.compile(r"[\w$]+|\.\.\.|::|\S")
+_TOKEN = re.compile(r"[\w$]+|\.\.\.|::|[=!]=|\S")
 _DECORATIONS = {"__attribute__", "alignas", "decltype", "requires", "noexcept"}
 _IGNORED = {"__restrict__", "__restrict", "register"}
 _QUALIFIERS = {"const", "volatile", "struct", "class", "enum", "union", "typename"}
@@ -176,4 +176,4 @@ def _ends_in_name(words: list[str]) -> bool:
 
 
 def _spell(tokens: list[str]) -> str:
-    return re.sub(r" (?=[*&,<>]|::)|(?<=<) |(?<=::) ", "", " ".join(tokens))
+    return re.sub(r" (?=[*&,<>()]|::)|(?<=[<(]) |(?<=::) ", "", " ".join(tokens))

@@ -14,7 +14,9 @@ from perfmodel._errors import InputError, quote, unknown_name
 LIMIT_CHARS = 4000
 _LISTED = 40
 
-_INSTANCE = re.compile(r"(?:::)?((?:\w+::)*\w+) *(<[\w :<>,*&()+\-/%|.']*>)", re.ASCII)
+_INSTANCE = re.compile(
+    r"(?:::)?((?:\w+::)*\w+) *(<[\w :<>,*&()+\-/%|.']*?>) *(\([\w :<>,*&]*\))?", re.ASCII
+)
 _SYNONYMS = {
     "half": "__half",
     "half2": "__half2",
@@ -58,7 +60,27 @@ def split_instance(kernel: str | None) -> tuple[str, str] | None:
     found = _INSTANCE.fullmatch(kernel or "")
     if not found or re.search(r"//|/\*", found[2]) or found[2].count("(") != found[2].count(")"):
         return None
-    return found[1], found[2]
+    return found[1], found[2] + (found[3] or "")
+
+
+def address_of(instance: str) -> str:
+    """C++ for an instance's address. A list of parameter types picks among overloads."""
+    found = _INSTANCE.fullmatch(instance)
+    if not found:
+        raise InputError(f"cannot instantiate {quote(instance)}. Instantiate it in the file.")
+    cast = f"(void (*){found[3]})" if found[3] else ""
+    return f"(void*){cast}{found[1]}{found[2]}"
+
+
+def instance_error(
+    wanted: str, name: str, declared: Sequence[Declaration], cause: str
+) -> InputError:
+    forms = [
+        f"{one.name}{one.template}({', '.join(text for text, _ in one.parameters or ())})"
+        for one in templates_named(name, declared)
+    ]
+    hint = " Add the parameters' types to pick an overload." if len(forms) > 1 else ""
+    return InputError(f"cannot instantiate {quote(wanted)} from {'; '.join(forms)}.{hint} {cause}")
 
 
 def kernels(entries: Sequence[Entry]) -> list[Kernel]:

@@ -154,7 +154,12 @@ def _failure(log: str, workspace: Workspace, architecture: str) -> Exception:
     if re.search(r"^cannot start |cicc: (not found|No such)|cuda_runtime.h: No such", log):
         return NoGpuError(f"the CUDA compiler is not usable. Run {INSTALL}. It said:\n{errors}")
     hint = ""
-    if "No such file or directory" in errors:
+    if library := re.search(r"error: (cublas|curand|cufft|cusparse|cusolver)\S*: No such", errors):
+        hint = (
+            f'\nGet its headers with pip install "cuda-toolkit[{library[1]}]==13.0.*", '
+            "or set PERFMODEL_CUDA to a full toolkit."
+        )
+    elif "No such file or directory" in errors:
         hint = "\nGive the header's folder with -I."
     elif re.search(r"out of memory|memory exhausted", log, re.IGNORECASE):
         hint = f"\nThe compiler's limit is {LIMIT_MEMORY_BYTES >> 30} GiB of memory."

@@ -12,7 +12,9 @@ LIMIT_PARAMETER_BYTES = 32764  # CUDA's own
 
 SYMBOL = r"[A-Za-z_$%][\w$]*"
 _COMMENT_OR_STRING = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
-_ENTRY = re.compile(rf"\.entry\s+({SYMBOL})\s*(?:\(([^()]*)\))?[^{{;()]*\{{", re.ASCII)
+_ENTRY = re.compile(
+    rf'\.entry\s+({SYMBOL})(?![\w$])\s*(?:\(([^()]*)\))?(?:\.pragma\s*"[^"]*"\s*;|[^{{;()])*\{{'
+)
 _PARAMETER = re.compile(rf"\s*\.param\b(.*?)\s({SYMBOL})\s*(?:\[\s*(\d{{1,9}})\s*\])?\s*", re.S)
 _FILE = re.compile(r'(\.file\s+(\d{1,9})\s+)"((?:[^"\\\n]|\\.)*)"')
 _LOCATION = re.compile(r"\.loc\s+(\d{1,9})\s+(\d{1,9})[^\n]*")
@@ -40,6 +42,8 @@ class Entry:
     body: str
     file: str | None
     line: int | None
+    base_bytes: int
+    """Where its parameters start in the constant bank."""
 
 
 def without_comments(ptx: str) -> str:
@@ -47,7 +51,9 @@ def without_comments(ptx: str) -> str:
     return _COMMENT_OR_STRING.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), ptx)
 
 
-def entries(ptx: str) -> list[Entry]:
+def entries(ptx: str, architecture: str) -> list[Entry]:
+    number = int(architecture.removeprefix("sm_").rstrip("af"))
+    base_bytes = 0x160 if number < 90 else 0x210 if number < 100 else 0x380
     text = without_comments(ptx)
     names = files(text)
     found = list(_ENTRY.finditer(text))
@@ -57,7 +63,7 @@ def entries(ptx: str) -> list[Entry]:
         body = text[entry.end() : end].partition(".func")[0]
         first = _LOCATION.search(body)
         file, line = (names.get(int(first[1])), int(first[2])) if first else (None, None)
-        result.append(Entry(entry[1], entry[2] or "", body, file, line))
+        result.append(Entry(entry[1], entry[2] or "", body, file, line, base_bytes))
     return result
 
 
@@ -73,7 +79,9 @@ def slots(entry: Entry) -> list[Slot]:
         # After .ptr, .align describes what is pointed to.
         own, pointer, _ = found[1].partition(".ptr")
         align = re.search(r"\.align\s+(\d{1,9})", own)
-        offset_bytes = round_up(end_bytes, max(int(align[1]) if align else 1, element_bytes))
+        align_bytes = max(int(align[1]) if align else 1, element_bytes)
+        # It is the place in the bank that is aligned, which shows above 16 bytes.
+        offset_bytes = round_up(entry.base_bytes + end_bytes, align_bytes) - entry.base_bytes
         size_bytes = element_bytes * int(found[3] or 1)
         result.append(
             Slot(found[2], element[0], bool(found[3]), bool(pointer), offset_bytes, size_bytes)

@@ -24,7 +24,7 @@ class Parameter:
     index: int
     """Which of the entry's .param it lies in."""
     offset_bytes: int
-    """From the start of the first parameter."""
+    """From the start of the parameter block, which is c[0x0][0x210] on sm_90."""
     size_bytes: int
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from perfmodel._build.names import address_of
 from perfmodel._build.request import LIMIT_SOURCE_BYTES, Request, printable
 from perfmodel._errors import InputError
 from perfmodel._files import read_text
@@ -38,7 +39,7 @@ class Workspace:
             (folder / f"real{index}").symlink_to(real)
         (folder / MACROS).write_text(request.macros, encoding="utf-8")
         # Taking the address instantiates the template, and leaves its symbol in the PTX.
-        chosen = f"__device__ void* {CHOSEN} = (void*){instance};\n" if instance else ""
+        chosen = f"__device__ void* {CHOSEN} = {address_of(instance)};\n" if instance else ""
         (folder / f"{UNIT}.cu").write_text(f'#include "copy0/{_COPY}"\n{chosen}', encoding="utf-8")
 
     def arguments(self) -> list[str]:
@@ -69,7 +70,7 @@ class Workspace:
         """A file's short name."""
         if path == self.main:
             return self.request.name
-        folder = next(filter(path.is_relative_to, self._searched), path.parent)
+        folder = max(filter(path.is_relative_to, self._searched), default=path.parent)
         return printable(path.relative_to(folder).as_posix())
 
     def candidates(self, file: Path, text: str) -> Iterator[Path]:
