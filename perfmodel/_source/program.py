@@ -102,6 +102,9 @@ class Instruction:
     reads: tuple[str, ...] = ()
     """This and `writes` are for timing: what it waits for, and what waits for it."""
     writes: tuple[str, ...] = ()
+    delay_cycles: int | None = None
+    """Until the warp's next instruction, where the assembler has fixed that. It covers the latency
+    of arithmetic, so `reads` and `writes` then name only what has no fixed latency."""
     computes: tuple[Compute, ...] = ()
     memory: tuple[Memory, ...] = ()
     """Requests take their addresses before `computes` run."""

@@ -77,7 +77,7 @@ def read_sass(
     if entry not in labels:
         raise UnreadableError
     module = Module(ARCHITECTURES[architecture], _section(cubin, f".nv.constant2.{entry}"))
-    reader = _Reader(lines, labels, module)
+    reader = _Reader(lines, labels, module, _section(cubin, f".text.{entry}"))
     reader.inline(entry, "", EXIT, None, 0)
     return Program(tuple(reader.code), reader.labels, module.constants)
 
@@ -118,8 +118,10 @@ def _section(cubin: bytes, name: str) -> bytes:
 class _Reader:
     """Turns lines into instructions, with a copy of a function at each call."""
 
-    def __init__(self, lines: list[_Line], labels: dict[str, int], module: Module) -> None:
-        self.lines, self.starts, self.module = lines, labels, module
+    def __init__(
+        self, lines: list[_Line], labels: dict[str, int], module: Module, binary: bytes
+    ) -> None:
+        self.lines, self.starts, self.module, self.binary = lines, labels, module, binary
         self.code: list[Instruction] = []
         self.labels: dict[str, int] = {}
         self.low_halves: dict[str, str] = {}
@@ -200,15 +202,14 @@ class _Reader:
         if line.opcode == "BRA" and found:
             target = f"{frame}@{self.starts[found[1]]}"
         rare = line.opcode == "BPT"
-        reads = guard[:1] if guard else ()
         yield Instruction(
-            line.opcode, line.place, guard=guard, reads=reads, target=target, rare=rare
+            line.opcode, line.place, guard=guard, target=target, rare=rare, **self._schedule(line)
         )
 
     def _instruction(self, line: _Line, frame: str) -> Instruction:
         o, name = Operands(self.module, line.modifiers, line.operands), line.opcode
         if line.guard == ("PT", False):
-            return Instruction(name, line.place)
+            return Instruction(name, line.place, **self._schedule(line))
         uniform = name.startswith("U") and (name[1:] in _MEANINGS or name == "ULDC")
         opcode = name[1:] if uniform else name
         fields: dict[str, Any] = {"pipe": "other" if uniform else _PIPES.get(opcode, "other")}
@@ -230,20 +231,20 @@ class _Reader:
         if opcode in _FLOPS and not o.has("F32") and o.computes[-1].kind != "move":
             fields["flops"] = _FLOPS[opcode]
         computes = tuple(map(self._paired, o.computes))
-        writes = {w for c in computes for w in c.writes if w != NOWHERE and "." not in w}
-        own = len(list(filter(writes.__contains__, line.operands[:2] if memory else ())))
-        reads = {r for c in computes for r in c.reads} | set(line.guard[:1] if line.guard else ())
-        reads.update(_NAMES.findall(" ".join(line.operands[own if memory else 1 :])))
+        fields |= _synchronisation(line) | self._schedule(line)
         return Instruction(
-            name,
-            line.place,
-            guard=line.guard,
-            reads=tuple(reads),
-            writes=tuple(writes),
-            computes=computes,
-            memory=memory,
-            **fields | _synchronisation(line),
+            name, line.place, guard=line.guard, computes=computes, memory=memory, **fields
         )
+
+    def _schedule(self, line: _Line) -> dict[str, Any]:
+        """The assembler writes into each instruction its delay, and the scoreboards it uses."""
+        control = int.from_bytes(self.binary[line.address + 13 : line.address + 16], "little") >> 1
+        result, waits = control >> 5 & 7, control >> 11 & 63
+        return {
+            "delay_cycles": max(1, control & 15),
+            "writes": (f"scoreboard{result}",) * (result != 7),
+            "reads": tuple(f"scoreboard{n}" for n in range(6) if waits >> n & 1),
+        }
 
     def _paired(self, compute: Compute) -> Compute:
         """A sum that takes a carry is the high half of the sum that gave it."""
