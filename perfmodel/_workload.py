@@ -35,6 +35,8 @@ class Access:
     counts: NDArray[np.float64]
     """counts[p, s] is how often pattern p runs moved on by s words, modulo a cache line.
     Columns that are left out count as zero."""
+    asynchronous: bool = False
+    """Either half of a cp.async, which is one instruction."""
 
 
 class Axis(NamedTuple):
@@ -47,11 +49,18 @@ class Axis(NamedTuple):
 ONCE = Axis(1, 0)
 
 
+class Buffer(NamedTuple):
+    """An allocation that several streams may touch, and its extent from first to last byte."""
+
+    number: int
+    span_bytes: float
+
+
 @dataclass(frozen=True)
 class Stream:
     """The part of one global buffer that blocks touch, from which reuse in the caches follows."""
 
-    op: Literal["load", "store"]
+    op: Literal["load", "store", "atomic"]
     run_bytes: int
     """The contiguous bytes that the axes repeat."""
     in_step: tuple[Axis, ...] = ()
@@ -60,7 +69,27 @@ class Stream:
     grid_x: Axis = ONCE
     grid_y: Axis = ONCE
     readers: float = 1
-    """The warps of a block that each load the same bytes in a step."""
+    """How often a block's warps load each sector in a step."""
+    outer: tuple[Axis, ...] = ()
+    """Loops around the main one, innermost first. Reading everything again is one of stride 0."""
+    grid_z: Axis = ONCE
+    loops: tuple[int, ...] = ()
+    """A number for the main loop and each outer one. Streams in one loop share the caches."""
+    buffer: Buffer | None = None
+    random: bool = False
+    """Its pieces fall anywhere in the buffer, so its strides say nothing."""
+    share: float = 1
+    """The average block's part of what is described, which is a busy block."""
+
+    @property
+    def loop_axes(self) -> tuple[Axis, ...]:
+        """Everything that one block repeats."""
+        return self.steps, *self.outer
+
+    @property
+    def grid_axes(self) -> tuple[Axis, ...]:
+        """How it moves from block to block."""
+        return self.grid_x, self.grid_y, self.grid_z
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +114,8 @@ class Phase:
     """Arithmetic instructions in the longest chain through registers."""
     dependent_multiplies: float = 0
     """The same for 16 x 16 x 16 tensor multiplies."""
+    schedule_cycles: float = 0
+    """For compiled code: a warp's instructions in order, with the delays between them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +130,8 @@ class Workload:
     streams: tuple[Stream, ...]
     tensor_types: tuple[str, str] | None = None
     """The input and accumulator of the tensor multiplies."""
+    longest_block: float = 1
+    """The work of the busiest block over the average."""
 
     @property
     def blocks(self) -> int:

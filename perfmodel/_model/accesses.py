@@ -63,7 +63,7 @@ def select(costs: Iterable[AccessCost], space: str, op: str | None = None) -> li
     return [c for c in costs if c.access.space == space and op in (None, c.access.op)]
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def access_cost(access: Access) -> AccessCost:
     """Price every pattern of an access and add them up."""
     table = _table(access.space, access.op, access.width_bytes, access.lanes.tobytes())
@@ -103,7 +103,7 @@ def _table(space: str, op: str, width_bytes: int, addresses: bytes) -> _Table:
         ideal = np.where(paired(lanes), (ideal + 1) // 2, ideal)
     # A warp with no active lane skips the instruction.
     rows = [ideal > 0, wavefronts, ideal, active.sum(axis=1) * width_bytes]
-    ordered = np.sort(lanes // WORD_BYTES, axis=1) if space == "global" else None
+    ordered = np.sort(lanes // WORD_BYTES, axis=1) if space in ("global", "local") else None
     return _Table(np.array(rows, dtype=np.float64), ordered)
 
 

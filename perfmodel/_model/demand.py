@@ -120,9 +120,11 @@ def _phase(
         gpu.schedulers_per_sm * max(issue, math) / warps,
         phase.dependent_math * gpu.math_latency_cycles,
         phase.dependent_multiplies * gpu.wmma_latency_cycles,
+        phase.schedule_cycles,
     )
     chain = longest + phase.shared_trips * gpu.shared_latency_cycles
-    chain += WAIT_CYCLES * spaced_instructions(phase) / (blocks * warps)
+    if not phase.schedule_cycles:
+        chain += WAIT_CYCLES * spaced_instructions(phase) / (blocks * warps)
     dram_s = reads * read_s + writes * write_s
     return PhaseDemand(phase, costs, issue, math, l1, l2, port, dram_s, chain)
 
@@ -145,7 +147,8 @@ def _math_cycles(workload: Workload, phase: Phase, gpu: Gpu) -> float:
         return phase.instructions.get(pipe, 0) * WARP_LANES / lanes
 
     return max(
-        cycles("fp32", gpu.fp32_lanes),
+        cycles("fp32", gpu.fp32_lanes) + cycles("int_multiply", gpu.fp32_lanes),
+        cycles("int_multiply", gpu.int32_lanes),
         cycles("fp64", gpu.fp64_lanes),
         cycles("fp16", gpu.fp16_lanes / 2),
         cycles("sfu", gpu.sfu_lanes),

@@ -60,4 +60,6 @@ def _merged(key: Key, parts: list[list[Array]]) -> Access:
     np.add.at(totals, row, counts)
     used = totals.any(axis=1)
     origin = f"{key.place} {key.buffer}".rstrip()
-    return Access(origin, key.space, key.op, key.width_bytes, lanes[used], totals[used])
+    return Access(
+        origin, key.space, key.op, key.width_bytes, lanes[used], totals[used], key.asynchronous
+    )
