@@ -1,0 +1,162 @@
+"""Reads PTX into a Program, for when there is no machine code to read.
+
+PTX is not what the card runs, so the passes here do what ptxas would do to it.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from perfmodel._build import ptx as headers
+from perfmodel._build.results import Build
+from perfmodel._errors import InputError, quote
+from perfmodel._source import bits, ptx_control, ptx_facts, ptx_matrices, ptx_memory, ptx_schedule
+from perfmodel._source.bits import LANE
+from perfmodel._source.program import Array, Compute, Instruction, Program
+from perfmodel._source.ptx_code import ACCESSES, Op
+from perfmodel._source.ptx_costs import price
+from perfmodel._source.ptx_floats import meaning_of
+from perfmodel._source.ptx_inline import Inliner
+from perfmodel._source.ptx_merging import merged
+from perfmodel._source.ptx_operands import Layout
+from perfmodel._source.ptx_simplify import simplify
+from perfmodel._source.ptx_syntax import Module
+from perfmodel._source.ptx_values import UnmodelledError, compute, opaque
+
+_ASSUMED = "it takes one issue slot, and makes no memory request"
+_ASSUMED_OF_CALL = "a call to printf, assert, malloc, a pointer or a recursion costs nothing"
+_SYNCS = {"bar": "barrier", "commit": "commit", "wait": "wait"}
+
+
+def read_ptx(build: Build, names: Mapping[str, str]) -> Program:
+    """`names` gives the display name of each file of the user's."""
+    architecture = int(re.sub(r"\D", "", build.architecture))
+    module = _module(build, names)
+    entries = {entry.symbol: entry for entry in headers.entries(build.ptx, build.architecture)}
+    if build.entry not in entries or build.entry not in module.functions:
+        raise InputError(f"the PTX does not define the kernel {quote(build.entry)}.")
+    slots = headers.slots(entries[build.entry])
+    layout = Layout(module, build.entry, {slot.name: slot.offset_bytes for slot in slots})
+    code = Inliner(layout, next(iter(names.values()), "PTX")).kernel(build.entry)
+    code, differing = _assembled(code, architecture)
+
+    arrays = [slot for slot in slots if slot.is_array] or slots
+    tables = [range(slot.offset_bytes, slot.offset_bytes + slot.size_bytes) for slot in arrays]
+    lowering = _Lowering(architecture, tables)
+    # Every kernel sets up its stack pointer, and from Ampere on a descriptor for global memory.
+    instructions = [Instruction("start", code[0].place, slots=1 + (architecture >= 80))]
+    labels = {}
+    for op in code:
+        if op.opcode == "label":
+            labels[op.label] = len(instructions)
+        else:
+            instructions += lowering.instructions(op)
+
+    needed = ptx_schedule.registers_needed(code, differing)
+    limit = ptx_schedule.register_limit(module.functions[build.entry].directives)
+    notes = []
+    if needed > 1.25 * limit:
+        notes.append(
+            f"The kernel needs about {needed} registers and may have {limit}, so it probably "
+            "spills. PTX does not show spills, and their traffic is not counted."
+        )
+    if architecture < 75 and any(op.has("wmma") for op in code):
+        notes.append("wmma fragments are taken to be loaded and stored as on Turing.")
+    return Program(
+        tuple(instructions),
+        labels,
+        lowering.constants,
+        layout.shared_bytes,
+        min(needed, limit),
+        tuple(notes),
+    )
+
+
+def _module(build: Build, names: Mapping[str, str]) -> Module:
+    """Where the user's file is itself the PTX, that is read, so that lines are theirs."""
+    main = next(iter(build.sources.values()), None)
+    text = "\n".join(main.lines) if main else ""
+    if headers.without_comments(text).lstrip().startswith(".version"):
+        return Module(text, {})
+    return Module(build.ptx, names)
+
+
+def _assembled(code: list[Op], architecture: int) -> tuple[list[Op], set[str]]:
+    """The code as ptxas would leave it, and the registers that differ among lanes."""
+    code = ptx_facts.with_spaces(simplify(ptx_control.tidied(code)))
+    if promoted := ptx_facts.with_locals_in_registers(code):
+        code = ptx_facts.with_spaces(simplify(promoted))
+    code = ptx_control.with_invariants_hoisted(ptx_control.tidied(code))
+    price(code, ptx_facts.varying(code), architecture)
+    code = merged(simplify(ptx_control.unrolled(code)))
+    differing = ptx_facts.varying(code)
+    code = list(ptx_facts.with_uniform_accesses(code, differing, architecture))
+    price(code, differing, architecture)
+    return ptx_schedule.scheduled(ptx_control.predicated(code)), differing
+
+
+class _Lowering:
+    """Turns operations into instructions."""
+
+    def __init__(self, architecture: int, tables: Sequence[range]) -> None:
+        self.architecture, self.tables = architecture, tables
+        self.constants: dict[str, Array] = {}
+
+    def instructions(self, op: Op) -> Iterator[Instruction]:
+        """One with the effect, and one for each further pipe that it keeps busy."""
+        costs = [(pipe, slots) for pipe, slots in op.cost.items() if slots] or [("other", 0)]
+        try:
+            fields = self._effect(op)
+        except UnmodelledError:
+            computes = (opaque(op, "unknown"),) if op.targets else ()
+            call = op.label == "call"
+            assumed = _ASSUMED_OF_CALL if call else _ASSUMED
+            fields = {"computes": computes, "unmodelled": assumed, "rare": call}
+        name = op.label if op.opcode == "unmodelled" else op.opcode
+        if op.opcode != "unmodelled" and "unmodelled" in fields:
+            name = ".".join([name, *op.modifiers])
+        for index, (pipe, slots) in enumerate(costs):
+            # The steps of a division or a root are mostly multiply-adds.
+            flops = op.flops or (2 * int(slots) if pipe in ("fp32", "fp64") and slots > 2 else 0)
+            part = Instruction(name, op.place, pipe, slots, op.guard, flops=flops)
+            yield (
+                part if index else replace(part, reads=tuple(op.reads), writes=op.targets, **fields)
+            )
+
+    def _effect(self, op: Op) -> dict[str, Any]:
+        if op.opcode == "bra":
+            return {"target": op.label, "rare": op.has("trap")}
+        if op.opcode in ACCESSES:
+            return {
+                "memory": tuple(ptx_memory.requests(op, self.architecture, self.constants)),
+                "computes": tuple(ptx_memory.results(op, self.tables, self.constants)),
+            }
+        if op.opcode == "special":
+            return {"computes": (_special(op),)}
+        if op.opcode == "mma":
+            fmas, types, _ = ptx_matrices.multiply(op, self.architecture)
+            return {
+                "computes": (opaque(op, "unknown"),),
+                "tensor_fmas": fmas,
+                "tensor_types": types,
+            }
+        if op.opcode in ("opaque", "movmatrix"):
+            return {"computes": (opaque(op, "unknown"),)}
+        if op.opcode == "unmodelled":
+            raise UnmodelledError
+        return {
+            "computes": (compute(op, meaning_of(op), self.constants),) if op.targets else (),
+            "sync": _SYNCS.get(op.opcode),
+            "pending_groups": op.sources[0] if op.opcode == "wait" else 0,
+        }
+
+
+def _special(op: Op) -> Compute:
+    if op.label.startswith("lanemask"):
+        # Bit n is set if n stands in this relation to the lane's own number.
+        chosen = bits.RELATIONS[op.label[-2:]](LANE, LANE.reshape(-1, 1, 1))
+        mask = bits.ballot(chosen).reshape(LANE.shape)
+        return Compute(op.targets, (), lambda: mask)
+    name = "dynamic_shared" if op.label == "dynamic_smem_size" else op.label
+    return Compute(op.targets, (name,), lambda value: value)
