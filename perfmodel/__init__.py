@@ -10,6 +10,8 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from perfmodel import closed_forms
+    from perfmodel._analysis.analyze import analyze
+    from perfmodel._analysis.results import Analysis
     from perfmodel._calculators.banks import BankConflicts, BankSweep, banks, sweep_banks
     from perfmodel._calculators.coalesce import Coalescing, coalesce
     from perfmodel._calculators.occupancy import Occupancy, occupancy
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that a command loads only what it needs.
 _MODULES = {
+    "_analysis.analyze": ("analyze",),
+    "_analysis.results": ("Analysis",),
     "_calculators.banks": ("BankConflicts", "BankSweep", "banks", "sweep_banks"),
     "_calculators.coalesce": ("Coalescing", "coalesce"),
     "_calculators.occupancy": ("Occupancy", "occupancy"),
@@ -51,6 +55,7 @@ _MODULES = {
     "_report.figures": ("figure",),
 }
 __all__ = [
+    "Analysis",
     "BankConflicts",
     "BankSweep",
     "Calibration",
@@ -69,6 +74,7 @@ __all__ = [
     "Roofline",
     "Sweep",
     "Validation",
+    "analyze",
     "banks",
     "calibrate",
     "closed_forms",

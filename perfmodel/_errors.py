@@ -6,6 +6,7 @@ import numbers
 import re
 from collections.abc import Iterable
 
+MIN_CLOCK_MHZ, MAX_CLOCK_MHZ = 10, 100_000
 _QUOTED_CHARS = 60
 
 
@@ -85,3 +86,10 @@ def real_number(name: str, value: object, low: float, high: float) -> float:
             f"The nearest that works is {min(max(number, low), high):g}."
         )
     return number
+
+
+def checked_clock_hz(clock_mhz: float | None) -> float | None:
+    """A user's clock in Hz."""
+    if clock_mhz is None:
+        return None
+    return 1e6 * real_number("the clock in MHz", clock_mhz, MIN_CLOCK_MHZ, MAX_CLOCK_MHZ)

@@ -20,6 +20,8 @@ OptionalGpu = Annotated[str | None, typer.Option("--gpu", metavar="GPU", help=GP
 Dtype = Annotated[
     str | None, typer.Option("--dtype", metavar="TYPE", help="fp32, fp16, int8 or uint8.")
 ]
+Clock = Annotated[float | None, typer.Option(metavar="MHZ", help="Fix the SM clock.")]
+Html = Annotated[str | None, typer.Option(metavar="FILE", help="Also write a chart.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON and nothing else.")]
 Latex = Annotated[bool, typer.Option("--latex", help="Show the formulas as LaTeX.")]
 

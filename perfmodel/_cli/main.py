@@ -13,6 +13,7 @@ from perfmodel._errors import CheckError, InputError, NoGpuError, PerfmodelError
 # Command name to the module that defines a function of that name.
 _COMMANDS = {
     "roofline": "predict",
+    "analyze": "analyze",
     "ladder": "predict",
     "sweep": "predict",
     "coalesce": "lanes",

@@ -9,8 +9,10 @@ import typer
 import perfmodel
 from perfmodel._cli import values
 from perfmodel._cli.common import (
+    Clock,
     Dtype,
     Gpu,
+    Html,
     Json,
     Latex,
     OptionalGpu,
@@ -30,8 +32,6 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="A setting, such as tile=16."),
 ]
-Clock = Annotated[float | None, typer.Option(metavar="MHZ", help="Fix the SM clock.")]
-Html = Annotated[str | None, typer.Option(metavar="FILE", help="Also write a chart.")]
 
 
 def roofline(

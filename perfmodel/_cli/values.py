@@ -8,15 +8,15 @@ from perfmodel._errors import InputError, quote
 _WHOLE = r"\s*(-?[0-9]{1,18})\s*"
 
 
-def assignments(words: list[str] | None, example: str) -> dict[str, str]:
-    """Each NAME=VALUE of a repeated --set."""
+def assignments(words: list[str] | None, example: str, flag: str = "--set") -> dict[str, str]:
+    """Each NAME=VALUE of a repeated flag."""
     found: dict[str, str] = {}
     for word in words or ():
         name, equals, value = (part.strip() for part in word.partition("="))
         if not equals:
-            raise InputError(f"--set takes NAME=VALUE, such as {example}, not {quote(word)}.")
+            raise InputError(f"{flag} takes NAME=VALUE, such as {example}, not {quote(word)}.")
         if name in found:
-            raise InputError(f"--set gives {quote(name)} twice. Keep one.")
+            raise InputError(f"{flag} gives {quote(name)} twice. Keep one.")
         found[name] = value
     return found
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from perfmodel._errors import InputError, choose, quote
+from perfmodel._errors import InputError, checked_clock_hz, choose, quote
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._hardware.spec import Gpu
 from perfmodel._kernels.catalog import find_kernel, make_case
@@ -16,7 +16,7 @@ from perfmodel._measure.problems import check_measurable
 from perfmodel._measure.records import shipped_records
 from perfmodel._measure.runner import Progress, silent
 from perfmodel._measure.validate import spec_of
-from perfmodel._model.predict import checked_clock_hz, predict_case
+from perfmodel._model.predict import predict_case
 from perfmodel._model.results import Prediction
 from perfmodel._result import Result
 

@@ -18,6 +18,8 @@ _WASTEFUL = 1.5
 def bottleneck(timing: Timing, limiter: str, share: float, flops: int) -> str:
     """The resource that takes `share` of the time, after any waste that matters more."""
     workload, sm_count = timing.demand.workload, timing.demand.gpu.sm_count
+    # A user's kernel has no flops but those that it executes, so `flops` says nothing of waste.
+    compiled = any(phase.schedule_cycles for phase in workload.phases)
     fmas = sum(
         phase.tensor_fmas
         + WARP_LANES * (phase.instructions.get("fp32", 0) + 4 * phase.instructions.get("dp4a", 0))
@@ -26,7 +28,7 @@ def bottleneck(timing: Timing, limiter: str, share: float, flops: int) -> str:
     wastes = []
     if 2 * workload.blocks <= sm_count:
         wastes.append(f"The grid has work for only {workload.blocks} of the {sm_count} SMs.")
-    if flops < fmas / 2:
+    if flops < fmas / 2 and not compiled:
         wastes.append(f"Partial tiles waste {1 - flops / (2 * fmas):.1%} of the math.")
     return " ".join([*wastes, _busiest(timing, limiter, share)])
 
@@ -51,8 +53,11 @@ def _busiest(timing: Timing, limiter: str, share: float) -> str:
         case "latency":
             blocks = timing.wave.blocks
             others = f"{blocks} blocks" if blocks > 1 else "one block"
+            phases = demand.workload.phases
+            stops = any(phase.global_trips or phase.barriers for phase in phases)
+            cause = "for loads and at barriers" if stops else "for its own earlier results"
             return (
-                f"Latency: a block waits {share:.0%} of the time, for loads and at barriers, and "
+                f"Latency: a block waits {share:.0%} of the time, {cause}, and "
                 f"with {others} on an SM there is too little other work to hide it."
             )
     if timing.fixed_s > share * timing.seconds / 2:
@@ -61,15 +66,26 @@ def _busiest(timing: Timing, limiter: str, share: float) -> str:
 
 
 def _l1_cause(demand: Demand) -> str:
-    worst = max(demand.costs, key=lambda cost: cost.passes(demand.l1_split_share))
+    costs = [cost for cost in demand.costs if cost.requests]
+    shuffles = sum(phase.instructions.get("shuffle", 0) for phase in demand.workload.phases)
+    if shuffles >= sum(cost.passes(demand.l1_split_share) for cost in costs):
+        return "shuffles and barriers take their turns there too"
+    worst = max(costs, key=lambda cost: cost.passes(demand.l1_split_share))
     origin, turns = worst.access.origin, worst.passes(demand.l1_split_share) / worst.requests
     ideal = worst.ideal_wavefronts / worst.requests
+    if worst.access.op == "atomic":
+        return f"an atomic at {origin} takes {turns:.3g} turns for each warp"
     if turns < _WASTEFUL * ideal:
-        loads = sum(cost.requests for cost in demand.costs if cost.access.op != "store")
+        loads = sum(cost.requests for cost in costs if cost.access.op != "store")
+        stores = sum(cost.requests for cost in costs) - loads
+        if stores > 2 * loads:
+            return f"{stores / demand.instructions:.0%} of all instructions are stores"
         return (
             f"{loads / demand.instructions:.0%} of all instructions are loads, and each takes its "
             "turn there even when it hits"
         )
+    if worst.access.space == "constant":
+        return f"lanes read different constants at {origin}, which takes {turns:.3g} turns"
     if worst.access.space == "shared":
         return f"bank conflicts make {origin} take {turns:.3g} wavefronts instead of {ideal:.3g}"
     return (
@@ -80,6 +96,12 @@ def _l1_cause(demand: Demand) -> str:
 
 def _l2_cause(demand: Demand) -> str:
     moved, gpu = demand.traffic, demand.gpu
+    sectors = sum(cost.sectors for cost in demand.costs)
+    atomics = select(demand.costs, "global", "atomic")
+    if sum(cost.sectors for cost in atomics) > _NOTABLE * sectors:
+        return f"it carries out {sum(cost.requests for cost in atomics):.3g} atomic requests"
+    if sum(cost.sectors for cost in select(demand.costs, "local")) > sectors / 2:
+        return "spills and local arrays pass through it"
     if (
         moved.l2_write_requests * gpu.l2_write_request_bytes
         > moved.l2_read_bytes + moved.l2_write_bytes
@@ -94,7 +116,7 @@ def _dram_cause(demand: Demand) -> str:
     moved = demand.traffic
     asked = sum(cost.requested_bytes for cost in select(demand.costs, "global", "load"))
     text = f"{_size(moved.dram_read_bytes)} are read and {_size(moved.dram_write_bytes)} written"
-    if moved.dram_read_bytes > _WASTEFUL * asked:
+    if moved.dram_read_bytes > _WASTEFUL * asked > 0:
         text += f", though the kernel uses only {asked / moved.dram_read_bytes:.1%} of what is read"
     return text
 
@@ -114,9 +136,14 @@ def textbook_gap(
     if not book.tflops:
         return "The kernel does no arithmetic, so the textbook's roofline says nothing of its time."
     ratio = book.tflops / tflops
+    loads = select(demand.costs, "global", "load")
+    if not any(cost.requests for cost in loads):
+        return (
+            "The kernel loads nothing from global memory, so the textbook gives it the whole peak, "
+            f"{ratio:.3g}x the predicted rate."
+        )
     if abs(ratio - 1) < _NOTABLE:
         return "The textbook's answer is close here."
-    loads = select(demand.costs, "global", "load")
     moved = demand.traffic
     caught = 1 - moved.uncached * moved.dram_read_bytes / sum(c.requested_bytes for c in loads)
     if ratio < 1:
@@ -142,6 +169,8 @@ def _overlooked(timing: Timing, limiter: str, rated_hz: float) -> Iterator[str]:
         yield f"It leaves out {waste}the stores, and that DRAM reaches {reached:.0%} of its rating."
     elif limiter == "math":
         yield "It assumes that the math never pauses, for a load, a barrier or a partial tile."
+        if any(phase.schedule_cycles for phase in demand.workload.phases):
+            yield "Index arithmetic, conversions and special functions count as no FLOPs."
     else:
         limit = RESOURCE_NAMES[limiter]
         yield f"It knows only DRAM and the math peak, and the limit here is {limit}."

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from perfmodel._errors import choose
+from perfmodel._errors import checked_clock_hz, choose
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._kernels.catalog import RUNGS, make_case
 from perfmodel._kernels.kernel import DTYPES
-from perfmodel._model.predict import checked_clock_hz, predict_case
+from perfmodel._model.predict import predict_case
 from perfmodel._model.results import RESOURCE_NAMES, Prediction
 from perfmodel._result import Result
 

@@ -1,12 +1,12 @@
 """Predictions for the built-in kernels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
 from perfmodel._calculators.textbook import Textbook, textbook_answer
-from perfmodel._errors import InputError, choose, real_number
+from perfmodel._errors import InputError, checked_clock_hz, choose
 from perfmodel._formula import step
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._hardware.spec import Gpu
@@ -18,8 +18,9 @@ from perfmodel._model.results import Advice, Prediction
 from perfmodel._model.stalls import stalls
 from perfmodel._model.timing import Timing, at_clock, clocks
 
-MIN_CLOCK_MHZ, MAX_CLOCK_MHZ = 10, 100_000
-_WORTH_MAKING = 1.03
+WORTH_MAKING = 1.03
+PeakType = tuple[str, str, bool]
+"""The input, the accumulator, and whether tensor cores multiply them."""
 
 
 def predict(
@@ -41,13 +42,6 @@ def predict(
     """
     case = make_case(kernel, dtype, size, m, n, k, settings)
     return predict_case(case, load_gpu(gpu), checked_clock_hz(clock_mhz))
-
-
-def checked_clock_hz(clock_mhz: float | None) -> float | None:
-    """A user's clock in Hz."""
-    if clock_mhz is None:
-        return None
-    return 1e6 * real_number("the clock in MHz", clock_mhz, MIN_CLOCK_MHZ, MAX_CLOCK_MHZ)
 
 
 def textbook_machine(
@@ -93,17 +87,25 @@ def predict_case(
         dtype=case.dtype,
         sizes=case.sizes,
         settings=dict(case.settings),
-        flops=flops,
-        tflops=flops / fields["seconds"] / 1e12,
-        peak_tflops=gpu.peak_flops(*_peak_type(case, gpu), fields["clock_hz"]) / 1e12,
-        levels=counters.levels(gpu, fields["clock_hz"], flops, fields["counters"]),
         textbook=book,
         **fields,
+        **rate_fields(gpu, _peak_type(case, gpu), flops, fields),
     )
 
 
-def _peak_type(case: Case, gpu: Gpu) -> tuple[str, str, bool]:
-    """The input, the accumulator, and whether tensor cores multiply them."""
+def rate_fields(
+    gpu: Gpu, peak_type: PeakType, flops: int, fields: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The fields of a Prediction that follow from its time, clock and counters."""
+    return {
+        "flops": flops,
+        "tflops": flops / fields["seconds"] / 1e12,
+        "peak_tflops": gpu.peak_flops(*peak_type, fields["clock_hz"]) / 1e12,
+        "levels": counters.levels(gpu, fields["clock_hz"], flops, fields["counters"]),
+    }
+
+
+def _peak_type(case: Case, gpu: Gpu) -> PeakType:
     if case.kernel.operation != "matmul":
         return "fp32", "fp32", False
     dtype = DTYPES[case.dtype]
@@ -132,12 +134,28 @@ def _described(
     rated_hz: float,
     advise: bool,
 ) -> dict[str, Any]:
-    needs = _demand(case, gpu)
+    needs, flops = _demand(case, gpu), case.kernel.course(case).flops
+    notes = _kernel_assumptions(case, needs.workload.grid, gpu)
+    fields = workload_fields(needs, clock_hz, flops, book, rated_hz, notes)
+    return fields | {
+        "advice": _advice(case, gpu, clock_hz, fields["seconds"]) if advise else None,
+        "transpose_seconds": _transpose_seconds(case, gpu, clock_hz),
+    }
+
+
+def workload_fields(
+    needs: Demand,
+    clock_hz: float | None,
+    flops: int,
+    book: Textbook,
+    rated_hz: float,
+    notes: Iterable[str],
+) -> dict[str, Any]:
+    """The fields of a Prediction that any Workload gives. `notes` are its own assumptions."""
     expected = None if clock_hz else clocks(needs)
     timing, fastest, slowest = (at_clock(needs, hz) for hz in expected or [clock_hz or 0] * 3)
     limits = timing.limits()
     limiter = max(limits, key=limits.__getitem__)
-    flops = case.kernel.course(case).flops
     tflops = flops / timing.seconds / 1e12
     return {
         "seconds": timing.seconds,
@@ -152,12 +170,10 @@ def _described(
         "stalls": stalls(timing),
         "accesses": counters.access_summaries(needs),
         "textbook_gap": explain.textbook_gap(timing, book, tflops, limiter, rated_hz),
-        "advice": _advice(case, gpu, clock_hz, timing.seconds) if advise else None,
-        "transpose_seconds": _transpose_seconds(case, gpu, clock_hz),
         "assumptions": (
             *explain.assumptions(needs, timing.clock_hz, expected),
-            *_kernel_assumptions(case, needs.workload.grid, gpu),
-            explain.provenance(gpu),
+            *notes,
+            explain.provenance(needs.gpu),
         ),
         "steps": timing.steps(),
     }
@@ -182,7 +198,7 @@ def _advice(case: Case, gpu: Gpu, clock_hz: float | None, seconds: float) -> Adv
             new_s = time_case(changed, gpu, clock_hz).seconds
         except InputError:
             continue  # These settings cannot launch.
-        if seconds / new_s > _WORTH_MAKING:
+        if seconds / new_s > WORTH_MAKING:
             # What differs from the default or from the user's own, so it can be added to either.
             given = {
                 name: value

@@ -41,7 +41,7 @@ class AccessSummary(Result):
     """One memory instruction. Sectors and wavefronts are for each request of a warp."""
 
     origin: str
-    space: Literal["global", "shared"]
+    space: Literal["global", "shared", "local", "constant"]
     op: str
     width_bytes: int
     requests: int

@@ -5,14 +5,16 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from perfmodel._analysis.results import Analysis
 from perfmodel._calculators.textbook import Roofline
 from perfmodel._errors import InputError
 from perfmodel._files import PathLike, write_text
 from perfmodel._measure.sweep import Sweep
 from perfmodel._model.ladder import Ladder
 from perfmodel._model.results import Prediction
+from perfmodel._report.analysis import render_analysis
 from perfmodel._report.ladder import sweep_title
-from perfmodel._report.prediction import LEVEL_NAMES, rate_unit, size_text, title
+from perfmodel._report.prediction import LEVEL_NAMES, has_intensity, rate_unit, size_text, title
 from perfmodel._report.text import duration, figures
 
 Drawable = Prediction | Ladder | Roofline | Sweep
@@ -30,7 +32,7 @@ def figure(result: Drawable) -> Any:
 
     drawn = Figure(layout={"template": "simple_white", "legend": {"orientation": "h", "y": -0.18}})
     match result:
-        case Prediction(flops=0):
+        case Prediction(flops=0) | Prediction(levels=()):
             _limits(drawn, result)
         case Prediction():
             _roofline(drawn, [result], title(result))
@@ -43,8 +45,8 @@ def figure(result: Drawable) -> Any:
             _sweep(drawn, result)
         case _:
             raise InputError(
-                f"cannot draw a {type(result).__name__}. Give the result of predict, ladder, "
-                "roofline or sweep."
+                f"cannot draw a {type(result).__name__}. Give the result of predict, analyze, "
+                "ladder, roofline or sweep."
             )
     return drawn
 
@@ -52,12 +54,19 @@ def figure(result: Drawable) -> Any:
 def write_html(path: PathLike, result: Drawable) -> None:
     """Write a page that opens offline."""
     page = figure(result).to_html(include_plotlyjs=True, config=_CONFIG, default_height="96vh")
+    if isinstance(result, Analysis):
+        before, end, after = page.rpartition("</body>")
+        page = f"{before}<pre>{html.escape(render_analysis(result))}</pre>{end}{after}"
     write_text(path, page)
 
 
+def _plain(text: str) -> str:
+    # Plotly reads tags in text, and the names of cards and kernels come from users' files.
+    return html.escape(text, quote=False)
+
+
 def _label(drawn: Any, heading: str, x_title: str, y_title: str, log: bool = False) -> None:
-    # Plotly reads tags in text, and a card's name comes from a user's file.
-    drawn.update_layout(title=html.escape(heading, quote=False))
+    drawn.update_layout(title=_plain(heading))
     scale = {"type": "log", "dtick": 1, "showgrid": True} if log else {}
     drawn.update_xaxes(title=x_title, **scale)
     drawn.update_yaxes(title=y_title, **scale)
@@ -89,7 +98,8 @@ def _roofline(drawn: Any, kernels: Sequence[Prediction], heading: str) -> None:
     unit, book = rate_unit(top.dtype), top.textbook
     ridges = [1e12 * top.peak_tflops / level.bandwidth_bytes_per_s for level in top.levels]
     points = [level.intensity for p in kernels for level in p.levels]
-    span = _span([*ridges, *points, book.ridge, *(p.textbook.intensity for p in kernels)])
+    loading = [p for p in kernels if has_intensity(p)]
+    span = _span([*ridges, *points, book.ridge, *(p.textbook.intensity for p in loading)])
     for i, level in enumerate(top.levels):
         name = LEVEL_NAMES[level.level]
         _roof(
@@ -102,17 +112,17 @@ def _roofline(drawn: Any, kernels: Sequence[Prediction], heading: str) -> None:
             mode="markers",
             legendgroup=level.level,
             marker={"color": _COLOURS[level.level], "symbol": _SYMBOLS[level.level], "size": 10},
-            hovertext=[f"{p.kernel}: {duration(p.seconds)}" for p in kernels],
+            hovertext=[f"{_plain(p.kernel)}: {duration(p.seconds)}" for p in kernels],
         )
     _roof(drawn, "Textbook roof", "textbook", book.peak_tflops, book.bandwidth_bytes_per_s, span)
     drawn.add_scatter(
-        x=[p.textbook.intensity for p in kernels],
-        y=[p.textbook.tflops for p in kernels],
+        x=[p.textbook.intensity for p in loading],
+        y=[p.textbook.tflops for p in loading],
         name="Textbook answer",
         mode="markers",
         legendgroup="textbook",
         marker={"color": _COLOURS["textbook"], "symbol": "x", "size": 9},
-        hovertext=[p.kernel for p in kernels],
+        hovertext=[_plain(p.kernel) for p in loading],
     )
     _name_points(drawn, kernels, span[1])
     heading += f": peak {figures(top.peak_tflops)} {unit} at {top.clock_hz / 1e6:.0f} MHz"
@@ -133,7 +143,7 @@ def _name_points(drawn: Any, kernels: Sequence[Prediction], right: float) -> Non
             x=1,
             xref="paper",
             y=math.log10(p.tflops),
-            text=f"{p.kernel} {figures(p.tflops)}",
+            text=f"{_plain(p.kernel)} {figures(p.tflops)}",
             showarrow=False,
             xanchor="right",
             yanchor="bottom" if crowded else "top",

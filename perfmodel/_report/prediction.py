@@ -1,5 +1,6 @@
 """A prediction as text, and the list of kernels."""
 
+from perfmodel._analysis.results import Analysis
 from perfmodel._kernels.listing import KernelList
 from perfmodel._model.results import RESOURCE_NAMES, Prediction
 from perfmodel._model.stalls import MEANINGS
@@ -23,6 +24,8 @@ def size_text(sizes: dict[str, int]) -> str:
 
 def title(p: Prediction) -> str:
     """The kernel, type, size and card."""
+    if isinstance(p, Analysis):
+        return f"{p.kernel} on the {p.gpu}"
     return f"{p.kernel} in {p.dtype}, {size_text(p.sizes)}, on the {p.gpu}"
 
 
@@ -34,19 +37,37 @@ def flags(kernel: str, settings: dict[str, int]) -> str:
 def render_prediction(p: Prediction, latex: bool = False) -> str:
     """The answer first, then why, then the working."""
     return paragraphs(
-        "\n".join(wrap(line, "", "  ") for line in _headline(p)),
-        _limits(p),
-        wrap(_launch(p)),
+        "\n".join(wrap(line, "", "  ") for line in (*headline(p), *_verdict(p))),
+        *resources(p),
         _accesses(p),
-        _stalls(p),
-        render_textbook(p.textbook, latex, rate_unit(p.dtype)) if p.flops else "",
-        wrap(" ".join([p.textbook_gap, _intensities(p)])),
-        f"The model's working:\n{steps(p.steps, latex)}",
+        *reasons(p, latex),
         bullets("Assumptions:", p.assumptions),
     )
 
 
-def _headline(p: Prediction) -> list[str]:
+def resources(p: Prediction) -> tuple[str, ...]:
+    """The paragraphs on each limit and on the launch."""
+    return _limits(p), wrap(_launch(p))
+
+
+def reasons(p: Prediction, latex: bool) -> tuple[str, ...]:
+    """The paragraphs on stalls, the textbook and the formulas."""
+    has_point = p.flops and has_intensity(p)
+    return (
+        _stalls(p),
+        render_textbook(p.textbook, latex, rate_unit(p.dtype)) if has_point else "",
+        wrap(" ".join([p.textbook_gap, _intensities(p)])),
+        f"The model's working:\n{steps(p.steps, latex)}",
+    )
+
+
+def has_intensity(p: Prediction) -> bool:
+    """Whether the kernel loads anything, which the textbook's intensity is counted against."""
+    return p.counters.get("global_load_requests") != 0
+
+
+def headline(p: Prediction) -> list[str]:
+    """The title and the predicted time."""
     settings = ", ".join(f"{name}={value}" for name, value in p.settings.items())
     lines = [f"{title(p)} ({settings})" if settings else title(p)]
     clock = f"at {p.clock_hz / 1e6:.0f} MHz"
@@ -61,7 +82,11 @@ def _headline(p: Prediction) -> list[str]:
         lines.append(f"Range: {low} to {high}, as the card throttles less or more.")
     if p.transpose_seconds:
         lines.append(f"Making B column-major first takes {duration(p.transpose_seconds)} more.")
-    lines.append(f"Bottleneck: {p.bottleneck}")
+    return lines
+
+
+def _verdict(p: Prediction) -> list[str]:
+    lines = [f"Bottleneck: {p.bottleneck}"]
     if advice := p.advice:
         lines.append(
             f"Next: {advice.change} ({flags(advice.kernel, advice.settings)}), for "
@@ -120,7 +145,7 @@ def _stalls(p: Prediction) -> str:
 
 
 def _intensities(p: Prediction) -> str:
-    if not p.flops:
+    if not p.flops or not p.levels:
         return ""
     parts = (f"{figures(level.intensity)} at {LEVEL_NAMES[level.level]}" for level in p.levels)
     return f"By the bytes that cross each level, the intensity is {', '.join(parts)}."

@@ -1,0 +1,56 @@
+"""Compares an access with the best that the same bytes allow."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from perfmodel._model.accesses import access_cost
+from perfmodel._warp.costs import INACTIVE, SECTOR_BYTES, Counts, Lanes, pieces
+from perfmodel._workload import Access
+
+
+def distinct(access: Access) -> Counts:
+    """How many different addresses each pattern has."""
+    return pieces(access.lanes, 1)
+
+
+def mean_distinct(access: Access) -> float:
+    """The same for the average request."""
+    return float(np.average(distinct(access), weights=access.counts.sum(axis=1)))
+
+
+@lru_cache(maxsize=1024)
+def ideal_sectors(access: Access) -> float:
+    """The fewest sectors that could hold the distinct bytes of each request, over the launch."""
+    fewest = -(-distinct(access) * access.width_bytes // SECTOR_BYTES)
+    return float(fewest @ access.counts.sum(axis=1))
+
+
+def coalescing(access: Access) -> float:
+    """Ideal over actual sectors."""
+    return min(1, ideal_sectors(access) / access_cost(access).sectors)
+
+
+def conflict_ways(access: Access) -> float:
+    """Actual over ideal wavefronts."""
+    cost = access_cost(access)
+    return max(1, cost.wavefronts / cost.ideal_wavefronts)
+
+
+def packed(access: Access) -> Access:
+    """The access with each request's distinct addresses side by side, from a line's start."""
+    order = np.argsort(access.lanes, axis=1)
+    ordered = np.take_along_axis(access.lanes, order, axis=1)
+    ranks = np.cumsum(np.diff(ordered, axis=1, prepend=INACTIVE) > 0, axis=1) - 1
+    lanes = np.empty_like(ordered)
+    addresses = np.where(ordered < 0, INACTIVE, ranks * access.width_bytes)
+    np.put_along_axis(lanes, order, addresses, axis=1)
+    return replace(access, lanes=lanes, counts=access.counts.sum(axis=1, keepdims=True))
+
+
+def usual_addresses(access: Access) -> Lanes:
+    """The distinct addresses, in order, of the pattern that touches the most sectors in all."""
+    weights = pieces(access.lanes, SECTOR_BYTES) * access.counts.sum(axis=1)
+    row = access.lanes[np.argmax(weights)]
+    return np.unique(row[row >= 0])

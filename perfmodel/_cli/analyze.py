@@ -1,0 +1,92 @@
+"""The `analyze` command."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+import perfmodel
+from perfmodel._cli import values
+from perfmodel._cli.common import Clock, Gpu, Html, Json, Latex, check_page, emit, write_page
+from perfmodel._errors import CheckError, InputError, quote, real_number
+
+
+def _sides(flag: str, text: str) -> list[int]:
+    sides = values.whole_numbers(text, "[,x]")
+    if sides is None:
+        raise InputError(f"{flag} takes X, X,Y or X,Y,Z, such as 256 or 32,8, not {quote(text)}.")
+    return sides
+
+
+def analyze(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A .cu or .ptx file.")],
+    gpu: Gpu,
+    grid: Annotated[str, typer.Option(metavar="X[,Y,Z]", help="Blocks in the grid.")],
+    block: Annotated[str, typer.Option(metavar="X[,Y,Z]", help="Threads in a block.")],
+    kernel: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Needed if the file has several.")
+    ] = None,
+    dynamic_shared: Annotated[
+        int, typer.Option(metavar="BYTES", help="Dynamic shared memory of a block.")
+    ] = 0,
+    arg: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="A scalar argument, such as n=4096. Repeatable."),
+    ] = None,
+    include: Annotated[
+        list[str] | None, typer.Option("-I", metavar="DIR", help="A folder of headers.")
+    ] = None,
+    define: Annotated[
+        list[str] | None, typer.Option("-D", metavar="NAME[=V]", help="A macro.")
+    ] = None,
+    nvcc: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OPTION", help="A compiler option, such as --use_fast_math."),
+    ] = None,
+    clock: Clock = None,
+    fail_on_conflicts: Annotated[
+        bool, typer.Option("--fail-on-conflicts", help="Exit 1 on any shared bank conflict.")
+    ] = False,
+    min_coalescing: Annotated[
+        float | None,
+        typer.Option(metavar="FRACTION", help="Exit 1 if ideal over actual sectors is less."),
+    ] = None,
+    measure: Annotated[bool, typer.Option("--measure", help="Also time it on this GPU.")] = False,
+    html: Html = None,
+    latex: Latex = False,
+    as_json: Json = False,
+) -> None:
+    """Profile your own CUDA kernel with no GPU, and say what to change.
+
+    \b
+    Example:
+      perfmodel analyze add.cu --gpu t4 --grid 4096 --block 256 --arg n=1048576
+    """
+    check_page(html)
+    if min_coalescing is not None:
+        real_number("--min-coalescing, a fraction,", min_coalescing, 0, 1)
+    result = perfmodel.analyze(
+        file,
+        kernel,
+        gpu=gpu,
+        grid=_sides("--grid", grid),
+        block=_sides("--block", block),
+        args=values.assignments(arg, "n=4096", "--arg"),
+        dynamic_shared=dynamic_shared,
+        includes=include or (),
+        defines=define or (),
+        options=nvcc or (),
+        clock_mhz=clock,
+        measure=measure,
+    )
+
+    from perfmodel._analysis import checks
+    from perfmodel._report.analysis import render_analysis
+
+    write_page(html, result)
+    emit(result, as_json, partial(render_analysis, latex=latex))
+    failures = checks.conflicts(result) if fail_on_conflicts else []
+    if min_coalescing is not None:
+        failures += checks.poorly_coalesced(result, min_coalescing)
+    if failures:
+        raise CheckError("\n".join([f"{result.kernel} failed its checks.", *failures]))

@@ -1,0 +1,114 @@
+"""An analysis as text: the answer, what was assumed, what to change, and where the time goes."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from perfmodel._analysis.results import Analysis, Finding, SourceLine
+from perfmodel._model.predict import WORTH_MAKING
+from perfmodel._report import prediction
+from perfmodel._report.text import COLUMNS, bullets, duration, figures, paragraphs, table, wrap
+
+_HEADER = ("Line", "Time", "Instr", "Requests", "Sectors", "Wavefronts")
+_LEGEND = (
+    "Instructions and requests are those of all warps. Sectors (global) and wavefronts (shared) "
+    "are for one request: actual/ideal."
+)
+_MOST_LINES = 40
+
+
+def render_analysis(a: Analysis, latex: bool = False) -> str:
+    """The answer first, then what it rests on and what to do, then the working."""
+    assumed = [unknown.message for unknown in a.unknowns]
+    headline = [*prediction.headline(a), *_measured(a), f"Bottleneck: {a.bottleneck}"]
+    return paragraphs(
+        "\n".join(wrap(line, "", "  ") for line in headline),
+        bullets("Not known from the source, so the figures rest on these:", _unknowns(a)),
+        bullets("About the measurement:", a.measured.notes if a.measured else ()),
+        _findings(a),
+        _lines(a),
+        *prediction.resources(a),
+        *prediction.reasons(a, latex),
+        bullets("Assumptions:", (text for text in a.assumptions if text not in assumed)),
+    )
+
+
+def _unknowns(a: Analysis) -> Iterator[str]:
+    """An assumption that several lines share is spelled out once."""
+    said: set[str] = set()
+    for unknown in a.unknowns:
+        fact, _, assumption = unknown.message.partition(". ")
+        yield f"{fact}, likewise." if assumption in said else unknown.message
+        said |= {assumption} - {""}
+
+
+def _measured(a: Analysis) -> Iterator[str]:
+    if (m := a.measured) is None:
+        return
+    text = f"Measured: {duration(m.seconds)} on the {m.gpu} at {m.clock_hz / 1e6:.0f} MHz."
+    if m.error is None:
+        yield f"{text} That is another card, so the two times are not comparable."
+    else:
+        yield f"{text} The prediction is off by {m.error:+.1%}."
+
+
+def _findings(a: Analysis) -> str:
+    if not a.findings:
+        return "Findings: none."
+    items = (
+        wrap(f"{f.file}:{f.line}, {f.kind}: {_gain(f)}", f"{number:3}. ")
+        + "\n"
+        + wrap(f.message, " " * 5)
+        for number, f in enumerate(a.findings, 1)
+    )
+    return "\n".join(["Findings, by the predicted gain of each alone:", *items])
+
+
+def _gain(finding: Finding) -> str:
+    if finding.speedup > WORTH_MAKING:
+        return f"{finding.speedup:.2f}x as fast, {duration(finding.seconds)}"
+    return "little or no gain in this launch"
+
+
+def _lines(a: Analysis) -> str:
+    named = {(finding.file, finding.line) for finding in a.findings}
+    ranked = sorted(a.lines, key=lambda line: ((line.file, line.line) not in named, -line.share))
+    shown = sorted(ranked[:_MOST_LINES], key=lambda line: (line.file, line.line))
+    tables = [_table(file, list(own)) for file, own in groupby(shown, lambda line: line.file)]
+    legend = _LEGEND
+    if rest := ranked[_MOST_LINES:]:
+        share = sum(line.share for line in rest)
+        legend += f" {len(rest)} more lines take {share:.0%} of the time; --json has them all."
+    return "\n".join([paragraphs(*tables), wrap(legend)])
+
+
+def _table(file: str, lines: list[SourceLine]) -> str:
+    rows = [
+        (
+            str(line.line or "?"),
+            f"{line.share:.0%}",
+            _count(line.instructions),
+            _count(line.requests),
+            _against(line.sectors, line.ideal_sectors),
+            _against(line.wavefronts, line.ideal_wavefronts),
+        )
+        for line in lines
+    ]
+    # A column that is empty gives its room to the source.
+    used = [at for at in range(len(_HEADER)) if any(row[at] for row in rows)]
+    cells = [[row[at] for at in used] for row in (_HEADER, *rows)]
+    room = COLUMNS - sum(max(map(len, column)) + 2 for column in zip(*cells, strict=True))
+    for row, text in zip(cells, (file, *(line.text for line in lines)), strict=True):
+        plain = " ".join(text.encode("ascii", "replace").decode().split())
+        row.append(plain if len(plain) <= room else plain[: room - 3] + "...")
+    return table(cells[0], cells[1:], "r" * len(used) + "l")
+
+
+def _against(actual: float | None, ideal: float | None) -> str:
+    return "" if actual is None or ideal is None else f"{round(actual, 1):g}/{round(ideal, 1):g}"
+
+
+def _count(value: int) -> str:
+    for scale, unit in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if value >= 0.9995 * scale:
+            return f"{figures(value / scale)}{unit}"
+    return str(value or "")
