@@ -17,6 +17,8 @@ from perfmodel._warp.costs import WARP_LANES, Lanes
 
 Space = Literal["global", "shared", "local", "constant"]
 Operation = Literal["load", "store", "ldmatrix", "atomic"]
+Collisions = Literal["merged", "serial", "retried"]
+"""What an atomic does with lanes on one address: all at once, in turn, or in a loop."""
 Pipe = Literal[
     "fp32", "fp64", "fp16", "int32", "int_multiply", "dp4a", "sfu", "tensor", "shuffle", "other"
 ]
@@ -37,6 +39,7 @@ class Access:
     Columns that are left out count as zero."""
     asynchronous: bool = False
     """Either half of a cp.async, which is one instruction."""
+    collisions: Collisions = "serial"
 
 
 class Axis(NamedTuple):
@@ -69,9 +72,9 @@ class Stream:
     grid_x: Axis = ONCE
     grid_y: Axis = ONCE
     readers: float = 1
-    """How often a block's warps load each sector in a step."""
+    """The warps of a block that each load the same bytes in a step."""
     outer: tuple[Axis, ...] = ()
-    """Loops around the main one, innermost first. Reading everything again is one of stride 0."""
+    """Loops around the main one, innermost first."""
     grid_z: Axis = ONCE
     loops: tuple[int, ...] = ()
     """A number for the main loop and each outer one. Streams in one loop share the caches."""
@@ -80,6 +83,16 @@ class Stream:
     """Its pieces fall anywhere in the buffer, so its strides say nothing."""
     share: float = 1
     """The average block's part of what is described, which is a busy block."""
+    request_lines: float = 1
+    line_sectors: float = 4
+    """The lines of one request, and the most sectors that it asks for of each."""
+    moved_bytes: float = math.inf
+    """What its lanes ask for over the launch."""
+    again: "Stream | None" = None
+    """The block's last visit to the same bytes, if there was one."""
+    phase: int | None = None
+    trips: float = 0
+    """Where it is known: its phase, and how many of that phase's global trips wait for it."""
 
     @property
     def loop_axes(self) -> tuple[Axis, ...]:
@@ -114,6 +127,8 @@ class Phase:
     """Arithmetic instructions in the longest chain through registers."""
     dependent_multiplies: float = 0
     """The same for 16 x 16 x 16 tensor multiplies."""
+    bank_conflicts: float | None = None
+    """Where the registers are known: FP32 operands that wait for another from the same bank."""
     schedule_cycles: float = 0
     """For compiled code: a warp's instructions in order, with the delays between them."""
 
@@ -130,6 +145,8 @@ class Workload:
     streams: tuple[Stream, ...]
     tensor_types: tuple[str, str] | None = None
     """The input and accumulator of the tensor multiplies."""
+    local_bytes: int = 0
+    """What a block touches of its threads' stacks."""
     longest_block: float = 1
     """The work of the busiest block over the average."""
 

@@ -14,7 +14,7 @@ from perfmodel import load_gpu, predict
 from perfmodel._hardware.occupancy import most_registers
 from perfmodel._kernels.registers import budget
 from perfmodel._measure.records import shipped_records
-from perfmodel._model.traffic import footprint_bytes
+from perfmodel._model.footprints import footprint_bytes
 from perfmodel._workload import Axis, Stream
 
 GLOBAL = [f"global_{op}_{what}" for op in ("load", "store") for what in ("requests", "sectors")]

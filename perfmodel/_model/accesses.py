@@ -13,10 +13,12 @@ from perfmodel._warp.costs import (
     SECTOR_BYTES,
     WARP_LANES,
     WORD_BYTES,
+    Counts,
     Lanes,
     data_wavefronts,
     group_lanes,
     paired,
+    pieces,
     shared_load_wavefronts,
 )
 from perfmodel._workload import Access
@@ -25,6 +27,8 @@ _Floats = NDArray[np.float64]
 _TAG_BANKS = 4
 # Of n lines hashed into 4 banks, the fullest holds n/4 + this x sqrt(n - 1), on average.
 _FULLEST_BANK = 0.53
+# The constant cache serves one address at a time, in this many cycles.
+_CONSTANT_TURNS = 2
 _SECTOR_WORDS = SECTOR_BYTES // WORD_BYTES
 # [s, w]: whether a shift of s words pushes word w of a sector, then of a line, into the next one.
 _CARRIES = np.hstack(
@@ -48,6 +52,8 @@ class AccessCost(NamedTuple):
     sectors: float = 0
     lines: float = 0
     requested_bytes: float = 0
+    repeats: float = 0
+    """For an atomic, its further turns for lanes on one address."""
 
     def passes(self, split_share: float) -> float:
         """Turns of L1's pipeline, if this share of the requests is split by tag."""
@@ -66,9 +72,10 @@ def select(costs: Iterable[AccessCost], space: str, op: str | None = None) -> li
 @lru_cache(maxsize=1024)
 def access_cost(access: Access) -> AccessCost:
     """Price every pattern of an access and add them up."""
-    table = _table(access.space, access.op, access.width_bytes, access.lanes.tobytes())
+    kind = access.collisions if access.op == "atomic" else access.op
+    table = _table(access.space, kind, access.width_bytes, access.lanes.tobytes())
     runs = access.counts.sum(axis=1)
-    requests, wavefronts, ideal, requested_bytes = (table.per_run @ runs).tolist()
+    requests, wavefronts, ideal, requested_bytes, repeats = (table.per_run @ runs).tolist()
     if table.ordered is None:
         return AccessCost(access, requests, wavefronts, ideal, wavefronts, wavefronts)
     sectors, lines = _pieces(table.ordered, access.counts) / np.where(runs, runs, 1)
@@ -81,7 +88,7 @@ def access_cost(access: Access) -> AccessCost:
     colliding = np.minimum(1, (taken - least) / np.maximum(lines - least, 1))
     split = np.maximum(passes, unhindered + (lines - unhindered) * colliding)
     totals = (np.array([passes, split, sectors, lines]) @ runs).tolist()
-    return AccessCost(access, requests, wavefronts, ideal, *[*totals, requested_bytes])
+    return AccessCost(access, requests, wavefronts, ideal, *[*totals, requested_bytes, repeats])
 
 
 class _Table(NamedTuple):
@@ -101,10 +108,29 @@ def _table(space: str, op: str, width_bytes: int, addresses: bytes) -> _Table:
     ideal = active.reshape(len(lanes), -1, group_lanes(width_bytes)).any(axis=2).sum(axis=1)
     if shared_load and width_bytes > WORD_BYTES:
         ideal = np.where(paired(lanes), (ideal + 1) // 2, ideal)
+    repeats = 0 * ideal
+    if space == "constant":
+        wavefronts = _CONSTANT_TURNS * pieces(lanes, width_bytes)
+        ideal = _CONSTANT_TURNS * (ideal > 0)
+    elif op in ("serial", "retried"):
+        repeats = _most_alike(lanes) - 1
+        if space == "shared":
+            wavefronts = np.maximum(
+                wavefronts, _most_alike(np.where(active, lanes % LINE_BYTES, -1))
+            )
+        if op == "retried":
+            # Each round loads and compares, and one lane of those on an address gets through.
+            wavefronts, ideal = (repeats + 1) * (1 + (wavefronts + 1) / 2), 2 * ideal
     # A warp with no active lane skips the instruction.
-    rows = [ideal > 0, wavefronts, ideal, active.sum(axis=1) * width_bytes]
+    rows = [ideal > 0, wavefronts, ideal, active.sum(axis=1) * width_bytes, repeats]
     ordered = np.sort(lanes // WORD_BYTES, axis=1) if space in ("global", "local") else None
     return _Table(np.array(rows, dtype=np.float64), ordered)
+
+
+def _most_alike(lanes: Lanes) -> Counts:
+    """The most active lanes of each pattern that have one value."""
+    alike = (lanes[:, :, None] == lanes[:, None]) & (lanes >= 0)[:, None]
+    return np.asarray(alike.sum(axis=2).max(axis=1))
 
 
 def _pieces(ordered: Lanes, counts: _Floats) -> _Floats:

@@ -8,14 +8,18 @@ from perfmodel._hardware.occupancy import Residency, residency
 from perfmodel._hardware.spec import Gpu
 from perfmodel._model import laws
 from perfmodel._model.accesses import AccessCost, access_cost, select
+from perfmodel._model.footprints import footprint_bytes, launch_bytes
 from perfmodel._model.traffic import Traffic, traffic
-from perfmodel._warp.costs import SECTOR_BYTES, WARP_LANES
+from perfmodel._model.trips import Trip, trip
+from perfmodel._warp.costs import LINE_BYTES, SECTOR_BYTES, WARP_LANES
 from perfmodel._workload import Phase, Pipe, Workload
 
 # A new warp reads its special registers through L1's data stage, as a barrier passes through it.
 START_WAVEFRONTS = 1.5
 # Cycles from one instruction of a warp to its next, unless both are full-rate arithmetic.
 WAIT_CYCLES = 2
+# This many neighbouring bytes lie in one slice of L2.
+_SLICE_RUN_BYTES = 512
 
 
 class PhaseDemand(NamedTuple):
@@ -32,6 +36,7 @@ class PhaseDemand(NamedTuple):
     dram_s: float
     chain: float
     """What one warp would take alone, apart from global loads and barriers."""
+    trip: Trip
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +53,6 @@ class Demand:
     """All warp instructions of the launch."""
     l1_miss_share: float
     l1_split_share: float
-    trip_cycles: float
-    """The wait for one batch of global loads."""
 
     @property
     def barrier_cycles(self) -> float:
@@ -73,14 +76,34 @@ def demand(workload: Workload, gpu: Gpu) -> Demand:
     )
     instructions = sum(sum(phase.instructions.values()) for phase in workload.phases)
     instructions += sum(cost.requests for cost in costs)
-    trip_cycles = _trip_cycles(workload, gpu, moved)
-    return Demand(
-        workload, gpu, resident, moved, phases, costs, instructions, missed, split, trip_cycles
-    )
+    return Demand(workload, gpu, resident, moved, phases, costs, instructions, missed, split)
 
 
 def _sectors(costs: Iterable[AccessCost], op: str) -> float:
-    return sum(cost.sectors for cost in select(costs, "global", op))
+    return sum(cost.sectors for cost in costs if cost.access.op == op)
+
+
+def _share(costs: Iterable[AccessCost], all_costs: Iterable[AccessCost], *ops: str) -> float:
+    """A phase's part of the launch's sectors of some kinds."""
+    own, whole = (sum(c.sectors for c in each if c.access.op in ops) for each in (costs, all_costs))
+    return own / max(1, whole)
+
+
+def _atomic_cycles(workload: Workload, costs: Iterable[AccessCost], wave: int, gpu: Gpu) -> float:
+    """L2 does atomics itself. A line takes them one after another, and so does a slice."""
+    atomics = select(costs, "global", "atomic")
+    if not atomics:
+        return 0
+    streams = [stream for stream in workload.streams if stream.op == "atomic"]
+
+    def in_use(piece_bytes: int) -> float:
+        each = sum(footprint_bytes(stream, stream.loop_axes, piece_bytes) for stream in streams)
+        return max(1, min(wave * each, launch_bytes(streams, piece_bytes)) / piece_bytes)
+
+    passes = sum(cost.lines + cost.repeats for cost in atomics)
+    turns = passes + sum(cost.sectors + cost.repeats for cost in atomics)
+    slices = min(in_use(_SLICE_RUN_BYTES), gpu.l2_bytes_per_cycle / gpu.l2_atomic_bytes)
+    return max(turns / slices, passes * gpu.atomic_repeat_cycles / in_use(LINE_BYTES))
 
 
 def _phase(
@@ -93,8 +116,7 @@ def _phase(
     costs: tuple[AccessCost, ...],
 ) -> PhaseDemand:
     blocks, warps = workload.blocks, workload.warps_per_block
-    reads = _sectors(costs, "load") / max(1, _sectors(all_costs, "load")) / blocks
-    writes = _sectors(costs, "store") / max(1, _sectors(all_costs, "store")) / blocks
+    reads, writes = (_share(costs, all_costs, op) / blocks for op in ("load", "store"))
     requests = sum(cost.requests for cost in costs)
     plain = sum(phase.instructions.values())
     issue = (plain + requests + extra_slots(phase, costs, gpu)) / gpu.schedulers_per_sm / blocks
@@ -111,7 +133,9 @@ def _phase(
 
     read_bytes = max(moved.l2_read_bytes, moved.l2_read_requests * gpu.l2_request_bytes)
     write_bytes = max(moved.l2_write_bytes, moved.l2_write_requests * gpu.l2_write_request_bytes)
+    write_bytes += gpu.l2_partial_gain * moved.l2_partial_bytes
     l2 = (reads * read_bytes + writes * write_bytes / gpu.l2_write_share) / gpu.l2_bytes_per_cycle
+    l2 += _atomic_cycles(workload, costs, moved.wave_blocks, gpu) / blocks
     # The link carries one request or one sector of a store each cycle.
     port = reads * moved.l2_read_requests + writes * moved.l2_write_bytes / SECTOR_BYTES
     read_s, write_s = _dram_seconds(moved, gpu)
@@ -125,13 +149,20 @@ def _phase(
     chain = longest + phase.shared_trips * gpu.shared_latency_cycles
     if not phase.schedule_cycles:
         chain += WAIT_CYCLES * spaced_instructions(phase) / (blocks * warps)
-    dram_s = reads * read_s + writes * write_s
-    return PhaseDemand(phase, costs, issue, math, l1, l2, port, dram_s, chain)
+    # A store that fills part of a sector reads DRAM too, so a kernel may read without loading.
+    writing = _share(costs, all_costs, "store", "atomic")
+    reading = _share(costs, all_costs, "load", "atomic") if moved.fetches else writing
+    dram_s = (reading * read_s + writing * write_s) / blocks
+    index = workload.phases.index(phase)
+    waited = trip(workload, gpu, moved.fetches, index)
+    return PhaseDemand(phase, costs, issue, math, l1, l2, port, dram_s, chain, waited)
 
 
 def extra_slots(phase: Phase, costs: Iterable[AccessCost], gpu: Gpu) -> float:
     """Issue slots lost while operands and addresses are read from the register banks."""
     slots = gpu.global_extra_slots * sum(cost.requests for cost in select(costs, "global"))
+    if phase.bank_conflicts is not None:
+        return slots + gpu.bank_conflict_slots * phase.bank_conflicts
     return slots + gpu.fp32_extra_slots * phase.instructions.get("fp32", 0)
 
 
@@ -172,15 +203,3 @@ def _dram_seconds(moved: Traffic, gpu: Gpu) -> tuple[float, float]:
     byte_s = (mixed + (1 - mixed) / gpu.dram_read_gain) / gpu.dram_achieved_bytes_per_s
     read_bytes *= 1 + moved.scattered * (1 / gpu.dram_scattered_share - 1)
     return moved.uncached * read_bytes * byte_s, moved.uncached * write_bytes * byte_s
-
-
-def _trip_cycles(workload: Workload, gpu: Gpu, moved: Traffic) -> float:
-    """A batch is as slow as its slowest load, and a block's warps wait for one another's."""
-    trips = sum(phase.global_trips for phase in workload.phases)
-    if not trips:
-        return 0
-    past_l1 = gpu.l2_latency_cycles + moved.from_dram * (
-        gpu.dram_latency_cycles - gpu.l2_latency_cycles
-    )
-    share = min(1, moved.l1_miss_bytes / SECTOR_BYTES / workload.blocks / trips)
-    return gpu.l1_latency_cycles + share * (past_l1 - gpu.l1_latency_cycles)

@@ -18,6 +18,12 @@ def l1_cycles_per_block(turns: Any, bytes_per_cycle: Any) -> Any:
 
 
 @formula("cycles")
+def slowest(latency: Any, loads: Any, spread: Any) -> Any:
+    """Loads do not all take equally long, so the slowest of more of them takes longer."""
+    return latency * loads**spread
+
+
+@formula("cycles")
 def busy(issue: Any, math: Any, l1: Any, l2: Any, dram: Any, launch: Any, q: Any) -> Any:
     """A block keeps each resource busy for so many cycles. They work side by side, but not
     perfectly, so together they take a little longer than the slowest."""

@@ -69,7 +69,7 @@ def _own_waits(demand: Demand, wave_cycles: float) -> dict[str, float]:
     cycles = dict.fromkeys(MEANINGS, 0.0)
     for part in demand.phases:
         phase = part.phase
-        loading = max(0, phase.global_trips * demand.trip_cycles - phase.prefetch * wave_cycles / 2)
+        loading = max(0, phase.global_trips * part.trip.cycles - phase.prefetch * wave_cycles / 2)
         loaders = _loading_share(part.costs, phase.global_trips * warps) if phase.barriers else 1
         cycles["long_scoreboard"] += loading * loaders
         cycles["barrier"] += loading * (1 - loaders) + phase.barriers * demand.barrier_cycles

@@ -9,6 +9,8 @@ from perfmodel._model import laws
 from perfmodel._model.demand import Demand, PhaseDemand
 from perfmodel._warp.costs import WARP_LANES
 
+_BARELY_BUSY = 0.01
+
 
 class Wave(NamedTuple):
     """The blocks that one SM runs together. All but `cycles` is for one of them."""
@@ -99,25 +101,38 @@ def _wave(demand: Demand, clock_hz: float, blocks: int, running: int) -> Wave:
     dram, launch = dram_s * clock_hz * sharers, gpu.block_dispatch_cycles * sharers
     totals = {"issue": issue, "math": math, "l1": l1, "l2": l2, "dram": dram, "launch": launch}
     busy = laws.busy(**totals, q=gpu.resource_exponent)
-    alone = gpu.block_turnover_cycles + gpu.barrier_warp_cycles * demand.workload.warps_per_block
+    own = []
     for part in phases:
         # SMs are not in step, so a phase meets only those that use L2 or DRAM at that moment.
         l2 = max(part.l2 * sharers * totals["l2"] / busy, part.port)
         dram = part.dram_s * clock_hz * sharers * totals["dram"] / busy
-        own = laws.busy(part.issue, part.math, part.l1, l2, dram, 0, gpu.resource_exponent)
-        alone += _alone(demand, part, own)
-    waiting = max(0, alone - busy)
-    cycles = laws.wave(busy, waiting, blocks, gpu.overlap_exponent)
-    return Wave(blocks, totals, busy, waiting, cycles)
+        own.append(laws.busy(part.issue, part.math, part.l1, l2, dram, 0, gpu.resource_exponent))
+    start = gpu.block_turnover_cycles + gpu.barrier_warp_cycles * demand.workload.warps_per_block
+
+    def with_dram_busy(share: float) -> Wave:
+        stretch = gpu.dram_queue_gain * share
+        alone = start + sum(
+            _alone(demand, *each, stretch) for each in zip(phases, own, strict=True)
+        )
+        waiting = max(0, alone - busy)
+        return Wave(
+            blocks, totals, busy, waiting, laws.wave(busy, waiting, blocks, gpu.overlap_exponent)
+        )
+
+    # Loads queue at a DRAM that is partly busy. The wave's own formula covers one that is full.
+    idle = with_dram_busy(0)
+    share = blocks * totals["dram"] / idle.cycles
+    return with_dram_busy(share * (1 - share)) if share > _BARELY_BUSY else idle
 
 
-def _alone(demand: Demand, part: PhaseDemand, busy: float) -> float:
+def _alone(demand: Demand, part: PhaseDemand, busy: float, stretch: float) -> float:
     """A phase's cycles for a block that has the SM to itself."""
     gpu, phase, warps = demand.gpu, part.phase, demand.workload.warps_per_block
-    loading = phase.global_trips * demand.trip_cycles
+    trip_cycles = part.trip.cycles + stretch * part.trip.dram_cycles
+    loading = phase.global_trips * trip_cycles
     # After a barrier, or at the start, every warp waits at once. Later they drift apart, unless
     # their hits in L1 queue behind another warp's miss.
-    together = min(loading, max(1, phase.barriers) * demand.trip_cycles)
+    together = min(loading, max(1, phase.barriers) * trip_cycles)
     blocked = (loading - together) * gpu.l1_hits_blocked * (1 - demand.l1_miss_share)
     together += blocked
     apart = 0 if phase.prefetch else max(0, loading - together)

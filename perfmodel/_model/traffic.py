@@ -1,24 +1,41 @@
 """Traffic into L2 and DRAM, from the footprints of what runs together.
 
 Data is found again in a cache if little else was touched since its last use. So each level of
-repetition (a step, a block, a row of blocks, a wave, a launch) saves traffic if its footprint fits.
+repetition (a step, a loop, a block, a row of blocks, a wave, a launch) saves traffic if its
+footprint fits.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from operator import attrgetter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from perfmodel._hardware.occupancy import Residency
 from perfmodel._hardware.spec import Gpu
-from perfmodel._integers import pieces_of, round_up
+from perfmodel._integers import pieces_of
 from perfmodel._model.accesses import AccessCost, select
+from perfmodel._model.footprints import (
+    busy_blocks,
+    by_buffer,
+    footprint_bytes,
+    is_common,
+    launch_bytes,
+)
 from perfmodel._model.laws import miss_share
 from perfmodel._warp.costs import LINE_BYTES, SECTOR_BYTES
 from perfmodel._workload import Axis, Stream, Workload
 
-_STRIDE = attrgetter("stride_bytes")
+_FILLED = 0.8
+
+
+class Fetch(NamedTuple):
+    """What one stream of loads takes from past L1, over the launch."""
+
+    stream: Stream
+    l1_miss_bytes: float
+    requests: float
+    dram_bytes: float
+    """With a warm L2."""
 
 
 class Traffic(NamedTuple):
@@ -29,218 +46,217 @@ class Traffic(NamedTuple):
     l2_read_requests: float
     l2_write_bytes: float
     l2_write_requests: float
+    l2_partial_bytes: float
+    """Of the writes, those in sectors that a request leaves partly as they were."""
     dram_read_bytes: float
     dram_write_bytes: float
     scattered: float
     """The share of DRAM's reads that leave the rest of their cache line unread."""
     footprint_bytes: float
     uncached: float
-    from_dram: float
-    """The share of a block's batches of loads in which some load goes to DRAM."""
-
-
-def footprint_bytes(stream: Stream, axes: Iterable[Axis], granule_bytes: int) -> float:
-    """Bytes in the whole granules that a stream touches in one step and along `axes`."""
-    if stream.random:
-        pieces = math.prod(axis.repeats for axis in axes if axis.stride_bytes)
-        pieces *= math.prod(axis.repeats for axis in stream.in_step)
-        drawn_bytes = pieces * (stream.run_bytes + granule_bytes - SECTOR_BYTES)
-        span_bytes = _span_bytes(stream, granule_bytes)
-        return -span_bytes * math.expm1(-drawn_bytes / span_bytes)
-    run_bytes, runs, alignment = float(stream.run_bytes), 1.0, granule_bytes
-    joined = pitch_bytes = 0
-    rows = 1.0
-    for repeats, stride_bytes in sorted((*stream.in_step, *axes), key=_STRIDE):
-        if repeats <= 1 or not stride_bytes:
-            continue
-        if runs * rows == 1 and stride_bytes < run_bytes + granule_bytes:
-            run_bytes += (repeats - 1) * stride_bytes
-            joined = stride_bytes
-        elif stride_bytes < rows * pitch_bytes and not stride_bytes % pitch_bytes:
-            # A window slides over rows that it already covers.
-            rows += (repeats - 1) * stride_bytes / pitch_bytes
-        else:
-            runs, rows, pitch_bytes = runs * rows, repeats, stride_bytes
-    for axis in (*stream.in_step, *stream.loop_axes, *stream.grid_axes):
-        if axis.repeats > 1 and axis.stride_bytes > joined:
-            alignment = math.gcd(alignment, axis.stride_bytes)
-    if stream.buffer:
-        # Its runs were counted in whole sectors.
-        alignment = max(alignment, SECTOR_BYTES)
-    # A run that can start anywhere in a granule spills over into one more.
-    size_bytes = runs * rows * (max(run_bytes, alignment) + granule_bytes - alignment)
-    return min(size_bytes, _span_bytes(stream, granule_bytes))
-
-
-def _span_bytes(stream: Stream, granule_bytes: int) -> float:
-    return (
-        round_up(math.ceil(stream.buffer.span_bytes), granule_bytes) if stream.buffer else math.inf
-    )
+    wave_blocks: int
+    fetches: tuple[Fetch, ...]
 
 
 def traffic(
     workload: Workload, costs: Sequence[AccessCost], gpu: Gpu, resident: Residency
 ) -> Traffic:
     """The traffic of a launch."""
-    loads = [stream for stream in workload.streams if stream.op == "load"]
-    reads = [stream for stream in workload.streams if stream.op != "store"]
-    writes = [stream for stream in workload.streams if stream.op != "load"]
-    written = select(costs, "global", "store") + select(costs, "local", "store")
+    first = [stream for stream in workload.streams if stream.again is None]
+    writes = [stream for stream in first if stream.op != "load"]
+    gappy = _with_gaps(workload, writes)
+    reads = [stream for stream in first if stream.op != "store"] + gappy
     on_sm = min(resident.blocks_per_sm, pieces_of(workload.blocks, gpu.sm_count))
     wave = min(workload.blocks, on_sm * gpu.sm_count)
-    fetched, stored = _whole(reads, gpu.dram_fetch_bytes), _whole(writes, SECTOR_BYTES)
-    in_lines = _whole(reads, LINE_BYTES)
-    held_bytes = fetched + stored - _in_place(reads, writes)
-    uncached = miss_share(held_bytes, gpu.l2_bytes * gpu.l2_usable_share)
-    dram_read_bytes = _l2_misses(workload, wave, fetched, gpu) + _read_again(reads, wave, gpu)
-    from_dram = _dram_trip_share(workload, uncached * dram_read_bytes)
-    cache_bytes = max(gpu.l1_bytes - resident.carveout_bytes, LINE_BYTES)
-    read_bytes, read_requests, common = _l1_misses(loads, cache_bytes, on_sm, gpu)
+    fetched, stored = launch_bytes(reads, gpu.dram_fetch_bytes), launch_bytes(writes, SECTOR_BYTES)
+    held_bytes = fetched + stored - _in_place(reads, writes) + wave * workload.local_bytes
+    l2_bytes = gpu.l2_bytes * gpu.l2_usable_share
+    uncached = miss_share(held_bytes, l2_bytes)
+    l1_bytes = max(gpu.l1_bytes - resident.carveout_bytes, LINE_BYTES)
+    l1 = _Cache(workload, l1_bytes / on_sm, gpu.l1_drift_steps)
+    l2 = _Cache(workload, l2_bytes / wave, None)
+
+    dram_bytes = {"load": _l2_misses(workload, wave, fetched, gpu), "store": stored}
+    dram_bytes["store"] += launch_bytes(gappy, gpu.dram_fetch_bytes) - launch_bytes(
+        gappy, SECTOR_BYTES
+    )
+    each_bytes = [launch_bytes([s], gpu.dram_fetch_bytes) for s in reads] if reads[1:] else [1]
+    first_bytes = {
+        id(s): dram_bytes["load"] * n / sum(each_bytes)
+        for s, n in zip(reads, each_bytes, strict=False)
+    }
+    fetches = []
+    for stream in workload.streams:
+        again_bytes = _evicted_bytes(stream, l2, l2_bytes, gpu) if stream.buffer else 0
+        for op in ("load", "store"):
+            dram_bytes[op] += again_bytes * (stream.op in (op, "atomic"))
+        if stream.op == "load":
+            own_bytes = uncached * (first_bytes.get(id(stream), 0) + again_bytes)
+            fetches.append(Fetch(stream, *_l1_misses(stream, l1, l1_bytes, gpu), own_bytes))
+
+    stack_loads, stack_stores = (select(costs, "local", op) for op in ("load", "store"))
+    stack_missed = miss_share(workload.local_bytes, l1.block_bytes)
+    read_bytes = sum(fetch.l1_miss_bytes for fetch in fetches)
+    common = sum(f.l1_miss_bytes for f in fetches if is_common(f.stream)) / max(1, read_bytes)
+    read_bytes += stack_missed * SECTOR_BYTES * sum(cost.sectors for cost in stack_loads)
+    requests = sum(fetch.requests for fetch in fetches)
+    requests += stack_missed * sum(cost.lines for cost in stack_loads)
+    # L1 writes through, and does not merge the stores of different instructions.
+    written = select(costs, "global", "store") + stack_stores
+    stack_evicted = miss_share(wave * workload.local_bytes, l2_bytes / 2)
+    dram_bytes["store"] += stack_evicted * SECTOR_BYTES * sum(c.sectors for c in stack_stores)
     # SMs that ask for a line at the same moment share one read, until DRAM puts them out of step.
-    merged = gpu.l2_merged_share * common * (1 - from_dram)
+    trips = sum(phase.global_trips for phase in workload.phases)
+    from_dram = some_share(
+        uncached * dram_bytes["load"] / LINE_BYTES / workload.blocks / max(1, trips)
+    )
+    kept = 1 - gpu.l2_merged_share * common * (1 - from_dram)
     return Traffic(
         l1_miss_bytes=read_bytes,
-        l2_read_bytes=read_bytes * (1 - merged),
-        l2_read_requests=read_requests * (1 - merged),
-        # L1 writes through, and does not merge the stores of different instructions.
+        l2_read_bytes=read_bytes * kept,
+        l2_read_requests=requests * kept,
         l2_write_bytes=SECTOR_BYTES * sum(cost.sectors for cost in written),
         l2_write_requests=sum(cost.lines for cost in written),
-        dram_read_bytes=dram_read_bytes,
-        dram_write_bytes=stored,
-        scattered=min(1, in_lines / fetched - 1) if fetched else 0,
+        l2_partial_bytes=sum(map(_partial_bytes, written)),
+        dram_read_bytes=dram_bytes["load"],
+        dram_write_bytes=dram_bytes["store"],
+        scattered=min(1, launch_bytes(reads, LINE_BYTES) / fetched - 1) if fetched else 0,
         footprint_bytes=held_bytes,
         uncached=uncached,
-        from_dram=from_dram,
+        wave_blocks=wave,
+        fetches=tuple(fetches),
     )
 
 
-def _by_buffer(streams: Iterable[Stream], granule_bytes: int) -> dict[object, float]:
-    """What the launch touches of each buffer."""
-    sizes: dict[object, float] = {}
-    for stream in streams:
-        key = stream.buffer or id(stream)
-        size = footprint_bytes(stream, stream.loop_axes + stream.grid_axes, granule_bytes)
-        sizes[key] = min(sizes.get(key, 0) + size, _span_bytes(stream, granule_bytes))
-    return sizes
+def some_share(mean: float) -> float:
+    """The share of batches that get at least one of some lines, which fall among them at random."""
+    return -math.expm1(-mean)
 
 
-def _whole(streams: Iterable[Stream], granule_bytes: int) -> float:
-    return sum(_by_buffer(streams, granule_bytes).values())
+def _with_gaps(workload: Workload, writes: Sequence[Stream]) -> list[Stream]:
+    """Stores that never fill their sectors, whose other bytes L2 has to fetch."""
+    stores = [stream for stream in writes if stream.buffer and stream.op == "store"]
+    sizes = by_buffer(stores, SECTOR_BYTES)
+    moved: dict[object, float] = defaultdict(float)
+    for stream in workload.streams:
+        moved[stream.buffer] += stream.moved_bytes if stream.op == "store" else 0
+    return [stream for stream in stores if moved[stream.buffer] < _FILLED * sizes[stream.buffer]]
+
+
+def _partial_bytes(cost: AccessCost) -> float:
+    """A sector that is partly written is taken to be at most half full."""
+    size_bytes = SECTOR_BYTES * cost.sectors
+    return min(size_bytes, 2 * max(0, size_bytes - cost.requested_bytes))
 
 
 def _in_place(reads: Sequence[Stream], writes: Sequence[Stream]) -> float:
     """Bytes that are both read and written."""
     if not any(stream.buffer for stream in writes):
         return 0
-    read, written = _by_buffer(reads, SECTOR_BYTES), _by_buffer(writes, SECTOR_BYTES)
+    read, written = by_buffer(reads, SECTOR_BYTES), by_buffer(writes, SECTOR_BYTES)
     return sum(min(size, written.get(key, 0)) for key, size in read.items())
-
-
-def _common(stream: Stream) -> bool:
-    """Whether several blocks touch the same part of it."""
-    return any(axis.repeats > 1 and not axis.stride_bytes for axis in stream.grid_axes)
-
-
-def _blocks(stream: Stream) -> float:
-    return stream.share * math.prod(axis.repeats for axis in stream.grid_axes)
 
 
 def _between(hit: float, miss: float, share: float) -> float:
     return hit + (max(hit, miss) - hit) * share
 
 
-def _dram_trip_share(workload: Workload, dram_bytes: float) -> float:
-    """Lines from DRAM fall at random among the batches, and one is enough to hold a block up."""
-    trips = sum(phase.global_trips for phase in workload.phases)
-    return 1 - math.exp(-dram_bytes / LINE_BYTES / workload.blocks / max(1, trips))
+class _Cache:
+    """One block's part of L1, or with no `drift_steps` of L2, which holds common data only once."""
+
+    def __init__(self, workload: Workload, block_bytes: float, drift_steps: float | None) -> None:
+        self.block_bytes, self.drift_steps = block_bytes, drift_steps
+        self.streams = [s for s in workload.streams if drift_steps is not None or not is_common(s)]
+        self._steps_bytes: dict[tuple[int, ...], float] = defaultdict(float)
+        for stream in self.streams:
+            if stream.op == "load" or stream.loops:
+                self._steps_bytes[stream.loops] += self._step_bytes(stream)
+
+    def fetched_bytes(self, stream: Stream, readers: float) -> float:
+        """What one block fetches. Each loop's reuse may be lost."""
+        fetched_bytes = inside_bytes = footprint_bytes(stream, (), SECTOR_BYTES)
+        for level, axis in enumerate(stream.loop_axes):
+            if level:
+                held_bytes = self._pass_bytes(self.streams, stream.loops[level:])
+            else:
+                held_bytes = self._steps_bytes[stream.loops]
+            missed = miss_share(held_bytes, self.block_bytes)
+            once_bytes = footprint_bytes(stream, stream.loop_axes[: level + 1], SECTOR_BYTES)
+            repeats = axis.repeats * (1 if level else _between(1, readers, missed))
+            fetched_bytes *= _between(once_bytes / inside_bytes, repeats, missed)
+            inside_bytes = once_bytes
+        if stream.again is None:
+            return fetched_bytes
+        # Between two visits to a byte lie the end of the first and the start of the second.
+        around = tuple(loop for loop in stream.loops if loop in stream.again.loops)
+        visits = (
+            [s for s in self.streams if (s.phase, s.loops) == (visit.phase, visit.loops)]
+            for visit in (stream, stream.again)
+        )
+        held_bytes = sum(self._pass_bytes(streams, around) for streams in visits) / 2
+        return fetched_bytes * miss_share(held_bytes, self.block_bytes)
+
+    def _step_bytes(self, stream: Stream) -> float:
+        """Warps that share data with no barrier between them drift apart by a few batches."""
+        if stream.readers <= 1 or self.drift_steps is None:
+            return footprint_bytes(stream, (), LINE_BYTES)
+        trips = sum(other.trips for other in self.streams if other.loops == stream.loops)
+        batches = max(1, trips / math.prod(axis.repeats for axis in stream.loop_axes))
+        steps = min((1 + self.drift_steps) / batches, stream.steps.repeats)
+        held_bytes = footprint_bytes(stream, [Axis(steps, stream.steps.stride_bytes)], LINE_BYTES)
+        return held_bytes * (min(1, steps) if stream.steps.stride_bytes > LINE_BYTES else 1)
+
+    @staticmethod
+    def _pass_bytes(streams: Sequence[Stream], loops: tuple[int, ...]) -> float:
+        """What one pass of the first of these loops touches, or with none, the whole block."""
+        sizes: dict[object, float] = defaultdict(float)
+        for stream in streams:
+            inside = len(stream.loops) - len(loops)
+            if inside >= 0 and stream.loops[inside:] == loops:
+                axes = stream.loop_axes[:inside] if loops else stream.loop_axes
+                key = stream.buffer, stream.grid_axes
+                sizes[key] = max(sizes[key], footprint_bytes(stream, axes, LINE_BYTES))
+        return sum(sizes.values())
+
+    def block_footprint_bytes(self) -> float:
+        """All that a block touches."""
+        return self._pass_bytes(self.streams, ())
 
 
-def _held(streams: Sequence[Stream], drift_steps: float) -> dict[tuple[int, ...], float]:
-    """For each loop, the lines that a block touches in one pass, which reuse has to outlast."""
-    held: dict[tuple[int, ...], float] = defaultdict(float)
-    for stream in streams:
-        steps = stream.steps
-        drift = Axis(min(1 + drift_steps * (stream.readers > 1), steps.repeats), steps.stride_bytes)
-        held[stream.loops] += footprint_bytes(stream, [drift], LINE_BYTES)
-        for level in range(1, len(stream.loop_axes)):
-            inside = stream.loop_axes[:level]
-            held[stream.loops[level:]] += footprint_bytes(stream, inside, LINE_BYTES)
-    return held
+def _l1_misses(stream: Stream, l1: _Cache, l1_bytes: float, gpu: Gpu) -> tuple[float, float]:
+    """The bytes and requests that leave L1. A block fetches each sector once if a step fits."""
+    blocks, block_bytes = busy_blocks(stream), l1.fetched_bytes(stream, stream.readers)
+    if stream.random and stream.buffer:
+        absent = 1 - l1_bytes / stream.buffer.span_bytes
+        blocks = _between(min(blocks, gpu.sm_count), blocks, max(0, absent))
+    elif not any(axis.stride_bytes for axis in stream.grid_axes if axis.repeats > 1):
+        # Every block reads all of it, so it stays in L1 unless a block's other data evicts it.
+        missed = miss_share(l1.block_footprint_bytes(), l1_bytes)
+        blocks = _between(min(blocks, gpu.sm_count), blocks, missed)
+    # A request carries as many of a line's sectors as a step touches.
+    sectors = footprint_bytes(stream, (), SECTOR_BYTES) / SECTOR_BYTES
+    lines = footprint_bytes(stream, (), LINE_BYTES) / LINE_BYTES
+    carried = min(max(1, sectors / lines), stream.line_sectors)
+    return blocks * block_bytes, blocks * block_bytes / SECTOR_BYTES / carried
 
 
-def _block_bytes(
-    stream: Stream, held: Mapping[tuple[int, ...], float], cache_bytes: float, readers: float
-) -> float:
-    """What one block fetches into its part of a cache. Each loop's reuse may be lost."""
-    inside_bytes = footprint_bytes(stream, (), SECTOR_BYTES)
-    fetched_bytes = inside_bytes
-    for level, axis in enumerate(stream.loop_axes):
-        missed = miss_share(held[stream.loops[level:]], cache_bytes)
-        once_bytes = footprint_bytes(stream, stream.loop_axes[: level + 1], SECTOR_BYTES)
-        repeats = axis.repeats * (1 if level else _between(1, readers, missed))
-        fetched_bytes *= _between(once_bytes / inside_bytes, repeats, missed)
-        inside_bytes = once_bytes
-    return fetched_bytes
-
-
-def _l1_misses(
-    loads: Sequence[Stream], cache_bytes: float, on_sm: int, gpu: Gpu
-) -> tuple[float, float, float]:
-    """The bytes and requests that leave L1, and the share of them that other blocks load too.
-
-    A block fetches each sector once if its part of L1 holds a step. Warps that share data with no
-    barrier between them drift apart, and then L1 must hold a few steps of it.
-    """
-    held = _held(loads, gpu.l1_drift_steps)
-    total_bytes = requests = common_bytes = 0.0
-    for stream in loads:
-        blocks = _blocks(stream)
-        block_bytes = _block_bytes(stream, held, cache_bytes / on_sm, stream.readers)
-        if stream.random and stream.buffer:
-            block_bytes *= (
-                max(gpu.sm_count / blocks, 1 - cache_bytes / stream.buffer.span_bytes, 0)
-                if blocks > gpu.sm_count
-                else 1
-            )
-        elif not any(axis.stride_bytes for axis in stream.grid_axes if axis.repeats > 1):
-            # Every block reads all of it, so it stays in L1 unless a block's other data evicts it.
-            each_bytes = sum(footprint_bytes(s, s.loop_axes, LINE_BYTES) for s in loads)
-            blocks = _between(
-                min(blocks, gpu.sm_count), blocks, miss_share(each_bytes, cache_bytes)
-            )
-        missed = miss_share(held[stream.loops], cache_bytes / on_sm)
-        steps = math.prod(axis.repeats for axis in stream.loop_axes)
-        lines = footprint_bytes(stream, (), LINE_BYTES) / LINE_BYTES
-        lines *= steps * _between(1, stream.readers, missed)
-        total_bytes += blocks * block_bytes
-        requests += blocks * min(block_bytes / SECTOR_BYTES, lines)
-        if _common(stream):
-            common_bytes += blocks * block_bytes
-    return total_bytes, requests, common_bytes / max(1, total_bytes)
-
-
-def _read_again(reads: Sequence[Stream], wave: int, gpu: Gpu) -> float:
-    """What DRAM sends a second time, when a block comes back to it or finds it at random."""
-    own = [stream for stream in reads if stream.buffer and not _common(stream)]
-    capacity_bytes, held = gpu.l2_bytes * gpu.l2_usable_share, _held(own, 0)
-    total_bytes = 0.0
-    for stream in own:
-        whole_bytes = _whole([stream], gpu.dram_fetch_bytes)
-        granule_bytes = gpu.dram_fetch_bytes if stream.random else SECTOR_BYTES
-        once_bytes = footprint_bytes(stream, stream.loop_axes, granule_bytes)
-        if stream.random:
-            again_bytes = max(0, _blocks(stream) * once_bytes - whole_bytes)
-            total_bytes += again_bytes * max(0, 1 - capacity_bytes / whole_bytes)
-        else:
-            again_bytes = _block_bytes(stream, held, capacity_bytes / wave, 1) - once_bytes
-            total_bytes += _blocks(stream) * again_bytes * miss_share(whole_bytes, capacity_bytes)
-    return total_bytes
+def _evicted_bytes(stream: Stream, l2: _Cache, l2_bytes: float, gpu: Gpu) -> float:
+    """What crosses to DRAM once more, when a block comes back to it or lands on it at random."""
+    whole_bytes = launch_bytes([stream], gpu.dram_fetch_bytes)
+    if stream.random:
+        once_bytes = footprint_bytes(stream, stream.loop_axes, gpu.dram_fetch_bytes)
+        absent = max(0, 1 - l2_bytes / whole_bytes)
+        return max(0, busy_blocks(stream) * once_bytes - whole_bytes) * absent
+    if is_common(stream):
+        return 0
+    once_bytes = footprint_bytes(stream, stream.loop_axes, SECTOR_BYTES) * (stream.again is None)
+    return busy_blocks(stream) * max(0, l2.fetched_bytes(stream, 1) - once_bytes)
 
 
 def _l2_misses(workload: Workload, wave: int, fetched_bytes: float, gpu: Gpu) -> float:
     """Blocks start in order along x. In step, a wave shares its loads; out of step, a row does."""
     # With one wave, or with nothing that two blocks share, every byte is fetched once.
-    if wave == workload.blocks or not any(map(_common, workload.streams)):
+    if wave == workload.blocks or not any(map(is_common, workload.streams)):
         return fetched_bytes
     width = workload.grid[0]
     rows = workload.blocks / width
@@ -249,7 +265,7 @@ def _l2_misses(workload: Workload, wave: int, fetched_bytes: float, gpu: Gpu) ->
 
     def touched(x: float, y: float) -> tuple[float, float]:
         sizes = {"load": 0.0, "store": 0.0, "atomic": 0.0}
-        for stream in workload.streams:
+        for stream in (stream for stream in workload.streams if stream.again is None):
             extents = zip((x, y, y / height), stream.grid_axes, strict=True)
             along = tuple(Axis(min(n, axis.repeats), axis.stride_bytes) for n, axis in extents)
             axes = stream.loop_axes + along

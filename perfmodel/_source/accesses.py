@@ -10,7 +10,7 @@ from perfmodel._source.program import Array, Place
 from perfmodel._source.sampling import Sample
 from perfmodel._source.trace import Request, Site, Trace, distinct_rows
 from perfmodel._warp.costs import BANKS, WORD_BYTES
-from perfmodel._workload import Access, Operation, Space
+from perfmodel._workload import Access, Collisions, Operation, Space
 
 
 class Key(NamedTuple):
@@ -24,6 +24,7 @@ class Key(NamedTuple):
     asynchronous: bool
     buffer: str
     """The pointer that a global access goes through."""
+    collisions: Collisions = "serial"
 
 
 def accesses(sample: Sample, key_of: Callable[[Site, Request], Key]) -> dict[Key, Access]:
@@ -61,5 +62,12 @@ def _merged(key: Key, parts: list[list[Array]]) -> Access:
     used = totals.any(axis=1)
     origin = f"{key.place} {key.buffer}".rstrip()
     return Access(
-        origin, key.space, key.op, key.width_bytes, lanes[used], totals[used], key.asynchronous
+        origin,
+        key.space,
+        key.op,
+        key.width_bytes,
+        lanes[used],
+        totals[used],
+        key.asynchronous,
+        key.collisions,
     )

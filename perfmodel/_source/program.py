@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from perfmodel._workload import Operation, Pipe, Space
+from perfmodel._workload import Collisions, Operation, Pipe, Space
 
 Array = Any
 
@@ -87,6 +87,7 @@ class Memory:
     """A local access at a fixed place on the stack."""
     guard: Guard | None = None
     """A further condition on this request alone."""
+    collisions: Collisions = "serial"
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -105,6 +106,8 @@ class Instruction:
     delay_cycles: int | None = None
     """Until the warp's next instruction, where the assembler has fixed that. It covers the latency
     of arithmetic, so `reads` and `writes` then name only what has no fixed latency."""
+    bank_conflicts: int | None = None
+    """For FP32 arithmetic in machine code, its further turns of one register bank."""
     computes: tuple[Compute, ...] = ()
     memory: tuple[Memory, ...] = ()
     """Requests take their addresses before `computes` run."""

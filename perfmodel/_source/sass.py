@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 from perfmodel._source import sass_memory
 from perfmodel._source.program import EXIT, Compute, Guard, Instruction, Memory, Place, Program
 from perfmodel._source.sass_floats import FLOAT
-from perfmodel._source.sass_integers import INTEGER
+from perfmodel._source.sass_integers import INTEGER, LOW_HALF
 from perfmodel._source.sass_operands import (
-    NOWHERE,
     Module,
     Operands,
     UnreadableError,
@@ -34,6 +33,7 @@ _LINE = re.compile(r"\s*/\*([0-9a-f]+)\*/\s+(?:@(!?)(\w+) +)?([\w.]+)([^;]*);")
 _FILE = re.compile(r'\s*//## File "(.*?)", line (\d+)')
 _LABEL = re.compile(r"`\((.*?)\)")
 _NAMES = re.compile(r"\bU?[RP]\d+\b")
+_OPERAND = re.compile(r"\bR(\d+)\|?(\.reuse)?")
 _MEANINGS = INTEGER | FLOAT
 _PIPE_OPCODES: dict[Pipe, str] = {
     "fp32": "FADD FMUL FFMA FSWZADD",
@@ -101,7 +101,18 @@ def _parse(listing: str, names: Mapping[str, str]) -> tuple[list[_Line], dict[st
                 place, settled = Place(names[found[1]], int(found[2])), True
         elif text.endswith(":"):
             labels[text[:-1].strip()] = len(lines)
+    _mark_low_halves(lines)
     return lines, labels
+
+
+def _mark_low_halves(lines: list[_Line]) -> None:
+    latest: dict[str, _Line] = {}
+    for line in lines:
+        if line.opcode in ("ISETP", "UISETP") and line.operands:
+            if "EX" not in line.modifiers:
+                latest[line.operands[0]] = line
+            elif low := latest.pop(line.operands[-1], None):
+                low.modifiers.append(LOW_HALF)
 
 
 def _section(cubin: bytes, name: str) -> bytes:
@@ -125,6 +136,7 @@ class _Reader:
         self.code: list[Instruction] = []
         self.labels: dict[str, int] = {}
         self.low_halves: dict[str, str] = {}
+        self.reused: set[tuple[int, int]] = set()
         # A store through a computed address may hit any slot of an array, but never a spill.
         self.arrays = any(
             line.opcode == "ST"
@@ -180,12 +192,12 @@ class _Reader:
             if not targets or guard:
                 raise UnreadableError
             index = o.integer(line.operands[0].split()[0])
-            for target in targets:
-                o.emit(("case",), lambda v, at=self.lines[target].address: v == at, index)
+            for start in targets:
+                o.emit(("case",), lambda v, at=self.lines[start].address: v == at, index)
                 yield Instruction("BRX", line.place, slots=0, computes=(o.computes.pop(),))
                 slots, case = 1 / len(targets), Guard("case", True)
                 yield Instruction(
-                    "BRX", line.place, "other", slots, case, target=f"{frame}@{target}"
+                    "BRX", line.place, "other", slots, case, target=f"{frame}@{start}"
                 )
             return
         if line.opcode == "BRA" and o.has("DIV"):
@@ -230,11 +242,25 @@ class _Reader:
             fields |= _unread(o, line)
         if opcode in _FLOPS and not o.has("F32") and o.computes[-1].kind != "move":
             fields["flops"] = _FLOPS[opcode]
+        conflicts = self._bank_conflicts(line)
+        if fields["pipe"] == "fp32":
+            fields["bank_conflicts"] = conflicts
         computes = tuple(map(self._paired, o.computes))
         fields |= _synchronisation(line) | self._schedule(line)
         return Instruction(
             name, line.place, guard=line.guard, computes=computes, memory=memory, **fields
         )
+
+    def _bank_conflicts(self, line: _Line) -> int:
+        """Registers lie in two banks, each of which gives one operand a cycle.
+
+        An operand that the last instruction marked for reuse needs no bank.
+        """
+        operands = [_OPERAND.search(text) for text in line.text.split(",")[1:]]
+        read = {(slot, int(found[1])) for slot, found in enumerate(operands) if found}
+        banks = [number % 2 for number in {number for _, number in read - self.reused}]
+        self.reused = {(slot, int(f[1])) for slot, f in enumerate(operands) if f and f[2]}
+        return max(banks.count(0), banks.count(1), 1) - 1
 
     def _schedule(self, line: _Line) -> dict[str, Any]:
         """The assembler writes into each instruction its delay, and the scoreboards it uses."""

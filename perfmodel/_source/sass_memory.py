@@ -18,7 +18,7 @@ from perfmodel._source.sass_operands import (
     is_predicate,
     registers,
 )
-from perfmodel._workload import Operation, Space
+from perfmodel._workload import Collisions, Operation, Space
 
 KINDS: dict[str, tuple[Space | Literal["generic"], Operation]] = {
     "LDG": ("global", "load"),
@@ -70,7 +70,8 @@ def access(o: Operands, opcode: str, stack: str | None) -> Memory:
         width_bytes, lanes = 16, 8 * words
     spill = space == "local" and reads == ("R1",)
     test = _guard(o.texts[-1]) if op == "load" and at < len(o.texts) - 1 else None
-    memory = Memory(space, op, width_bytes, reads, address, offset, lanes, False, spill, test)
+    how: Collisions = "merged" if o.has("POPC") else "retried" if o.has("SPIN") else "serial"
+    memory = Memory(space, op, width_bytes, reads, address, offset, lanes, False, spill, test, how)
     results = [text for text in o.texts[:at] if not is_predicate(text)]
     writes = registers(results[0], words) if results else ()
     if spill and stack is not None and width_bytes >= 4:

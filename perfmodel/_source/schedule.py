@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from perfmodel._source.flow import Flow, Loop
-from perfmodel._source.program import Instruction, Memory, Place
+from perfmodel._source.program import Instruction, Memory
 from perfmodel._workload import Space
 
 # Cycles until a result can be used, much the same from Volta to Hopper.
@@ -37,7 +37,7 @@ class _Load(NamedTuple):
     """The trips that must have ended for it to have arrived."""
     issued: float
     phase: int
-    place: Place
+    instruction: Instruction
 
 
 @dataclass
@@ -47,8 +47,8 @@ class Schedule:
     phase_of: dict[Instruction, int] = field(default_factory=dict)
     waits: dict[tuple[int, int], Waits] = field(default_factory=lambda: defaultdict(Waits))
     """By basic block and phase."""
-    trips: dict[tuple[int, Place], float] = field(default_factory=lambda: defaultdict(float))
-    """By basic block, and the line of the load that is waited for."""
+    trips: dict[tuple[int, Instruction], float] = field(default_factory=lambda: defaultdict(float))
+    """By basic block, and the load that is waited for."""
 
 
 def schedule(flow: Flow, executed: Container[int], spaces: Mapping[Memory, Space]) -> Schedule:
@@ -118,7 +118,7 @@ class _Walker:
 
     def _issue(self, instruction: Instruction) -> None:
         spaces = [self.spaces.get(memory) for memory in instruction.memory]
-        load = _Load(self.depth + 1, self.now, self.phase, instruction.place)
+        load = _Load(self.depth + 1, self.now, self.phase, instruction)
         fixed = instruction.delay_cycles is not None
         usual = _OTHER_CYCLES if fixed else _ARITHMETIC_CYCLES
         latency = _SHARED_CYCLES if any(spaces) else _LATENCY_CYCLES.get(instruction.pipe, usual)
@@ -147,4 +147,4 @@ class _Walker:
         waits = self.result.waits[index, phase]
         waits.global_trips += share
         waits.covered_cycles += share * (self.now - load.issued)
-        self.result.trips[index, load.place] += share
+        self.result.trips[index, load.instruction] += share

@@ -6,17 +6,17 @@ grid moves it.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple, cast
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from perfmodel._source.flow import Flow, Loop
-from perfmodel._source.program import BUFFER_BITS, Array
+from perfmodel._source.flow import Flow
+from perfmodel._source.program import BUFFER_BITS, Array, Instruction
 from perfmodel._source.sampling import Sample
 from perfmodel._source.trace import Request, Site, Trace
-from perfmodel._warp.costs import SECTOR_BYTES
+from perfmodel._warp.costs import LINE_BYTES, SECTOR_BYTES, WARP_LANES
 from perfmodel._workload import ONCE, Axis, Buffer, Stream
 
 _FAR = 1 << 62
@@ -73,7 +73,7 @@ def _reach(trace: Trace, requests: list[Request]) -> Reach:
     return Reach(whole(low).min(axis=1), whole(high).max(axis=1), whole(lanes).sum(axis=1))
 
 
-def spans(found: dict[Site, tuple[int, Reach]]) -> dict[int, range]:
+def spans(found: Mapping[Site, tuple[int, Reach]]) -> dict[int, range]:
     """The bytes of each buffer from the first that was touched to the last."""
     ends: dict[int, list[int]] = defaultdict(list)
     for buffer, (low, high, lanes) in found.values():
@@ -83,78 +83,87 @@ def spans(found: dict[Site, tuple[int, Reach]]) -> dict[int, range]:
 
 @dataclass
 class _Group:
-    """Instructions that move through a buffer together."""
+    """Instructions that move through a buffer together, as one busy block ran them."""
 
     stream: Stream
-    pieces: list[Array]
-    """The sectors of each of their first requests."""
-    low: int
-    high: int
-    lanes: float
-    launch_lanes: float
+    pieces: list[Array] = field(default_factory=list)
+    """The sectors of each warp's first requests, each with the warp's number in its low bits."""
+    low: int = _FAR
+    high: int = -_FAR
+    own_bytes: float = 0
+    launch_bytes: float = 0
+    trips: float = 0
+
+    @property
+    def sectors(self) -> Array:
+        """Those of the first step."""
+        return np.unique(np.concatenate(self.pieces) // WARP_LANES)
 
 
 def streams(
-    flow: Flow, sample: Sample, found: dict[Site, tuple[int, Reach]], grid: tuple[int, ...]
+    flow: Flow,
+    sample: Sample,
+    found: Mapping[Site, tuple[int, Reach]],
+    phase_of: Mapping[Instruction, int],
+    trips: Mapping[Instruction, float],
 ) -> tuple[Stream, ...]:
-    """The streams of a launch."""
+    """The streams of a launch. `trips` has a warp's waits for each load."""
     weights = np.concatenate(sample.weights)
     points = np.concatenate([run.trace.blocks for run in sample.runs])
     owners = [(run.trace, at) for run in sample.runs for at in range(len(run.totals))]
-    extents = spans(found)
-    by_use: dict[tuple[int, str], list[Site]] = defaultdict(list)
-    for site, (buffer, _) in found.items():
-        by_use[buffer, site.memory.op].append(site)
     result: list[Stream] = []
-    for (buffer, op), sites in by_use.items():
-        lanes = sum(found[site][1].lanes for site in sites)
-        busy = int(np.argmax(lanes * weights))
+    for buffer, span in spans(found).items():
+        reach_of = {site: reach for site, (own, reach) in found.items() if own == buffer}
+        busy = int(np.argmax(sum(reach.lanes for reach in reach_of.values()) * weights))
         trace, block = owners[busy]
         groups: dict[object, _Group] = {}
         moves: dict[tuple[int, ...], Stream] = {}
-        for site in sites:
-            reach = found[site][1]
-            if not reach.lanes[busy]:
+        for site, requests in trace.requests.items():
+            reach = reach_of.get(site)
+            if reach is None or not reach.lanes[busy]:
                 continue
-            requests, loops = trace.requests[site], flow.blocks[site.block].loops
             key = tuple(id(request.patterns) for request in requests)
             if key not in moves:
-                along = _grid_axes(reach, points, weights, grid)
-                random = along is None or site.memory in trace.scattered
-                inner, *outer = _loop_axes(flow, trace, block, requests, loops) or [ONCE]
-                x, y, z = along or (Axis(side, _APART_BYTES) for side in grid)
-                moves[key] = Stream(
-                    cast(Literal["load", "store", "atomic"], op),
-                    0,
-                    (),
-                    inner,
-                    x,
-                    y,
-                    outer=tuple(outer),
-                    grid_z=z,
-                    random=random,
-                    loops=tuple(flow.loops.index(loop) + 1 for loop in reversed(loops)),
-                    buffer=Buffer(buffer, len(extents[buffer])),
+                along = (
+                    None if site.memory in trace.scattered else _grid_axes(reach, points, weights)
                 )
-            stream = moves[key]
-            strides = [f"{axis.stride_bytes:.1e}" for axis in stream.loop_axes + stream.grid_axes]
-            group = groups.setdefault(
-                (stream.loops, stream.random, *strides), _Group(stream, [], _FAR, -_FAR, 0, 0)
+                moves[key] = _moving(flow, trace, block, site, along, points)
+            op: Any = site.memory.op
+            stream = replace(
+                moves[key],
+                op=op,
+                phase=phase_of[site.instruction],
+                buffer=Buffer(buffer, len(span)),
             )
+            strides = [f"{axis.stride_bytes:.1e}" for axis in stream.loop_axes + stream.grid_axes]
+            group = groups.setdefault((op, stream.phase, stream.loops, *strides), _Group(stream))
             group.pieces += _first_sectors(trace, block, requests)
             group.low, group.high = (
                 min(group.low, reach.low[busy]),
                 max(group.high, reach.high[busy]),
             )
-            group.lanes += reach.lanes[busy]
-            group.launch_lanes += reach.lanes @ weights
-        result += _without_repeats(list(groups.values()))
+            group.own_bytes += reach.lanes[busy] * site.memory.width_bytes
+            group.launch_bytes += reach.lanes @ weights * site.memory.width_bytes
+            group.trips += trips.get(site.instruction, 0)
+        ordered = list(groups.values())
+        result += [_shaped(group, ordered[:at]) for at, group in enumerate(ordered)]
     return tuple(result)
 
 
-def _grid_axes(
-    reach: Reach, points: Array, weights: Array, grid: tuple[int, ...]
-) -> list[Axis] | None:
+def _moving(
+    flow: Flow, trace: Trace, block: int, site: Site, along: list[Axis] | None, points: Array
+) -> Stream:
+    """A stream that has only its movement yet."""
+    loops = flow.blocks[site.block].loops
+    steps, *outer = _loop_axes(trace, block, trace.requests[site], len(loops)) or [ONCE]
+    x, y, z = along or (Axis(int(last) + 1, _APART_BYTES) for last in points.max(axis=0))
+    numbers = tuple(map(flow.loops.index, reversed(loops)))
+    return Stream(
+        "load", 0, (), steps, x, y, outer=tuple(outer), grid_z=z, loops=numbers, random=not along
+    )
+
+
+def _grid_axes(reach: Reach, points: Array, weights: Array) -> list[Axis] | None:
     """How the lowest address follows the block's index, or None if it does not."""
     active = reach.lanes > 0
     # Edge blocks are often clamped, so they count for little.
@@ -166,15 +175,13 @@ def _grid_axes(
     width = np.median((reach.high - reach.low)[active]) * np.linalg.norm(weight)
     if left > _SCATTER * np.linalg.norm(offsets) and left > _SCATTER * width:
         return None
-    repeats = np.minimum(at.max(axis=0) - at.min(axis=0) + 1, grid)
+    repeats = np.ptp(at, axis=0) + 1
     return [Axis(int(n), abs(round(stride))) for n, stride in zip(repeats, strides, strict=True)]
 
 
-def _loop_axes(
-    flow: Flow, trace: Trace, block: int, requests: list[Request], loops: tuple[Loop, ...]
-) -> list[Axis]:
+def _loop_axes(trace: Trace, block: int, requests: list[Request], depth: int) -> list[Axis]:
     """How one block's loops move a request, innermost first."""
-    if not loops:
+    if not depth:
         return []
     lanes = np.array([trace.whole(request.patterns.lanes)[block] for request in requests])
     warp = int(np.argmax(lanes.sum(axis=0)))
@@ -187,12 +194,12 @@ def _loop_axes(
     passes = np.array([[own(position) for position in request.passes] for request in made])
     total = sum(own(request.weight) for request in made)
     axes = []
-    for level in range(len(loops)):
+    for level in range(depth):
         # Each pass of this loop, at the start of those inside it and the first of those outside.
         first = (passes[:, :level] == passes[0, :level]).all(axis=1)
         numbers, starts = np.unique(passes[first, level], return_index=True)
         extent = numbers[-1] - numbers[0]
-        repeats = total if level == len(loops) - 1 else extent + 1
+        repeats = total if level == depth - 1 else extent + 1
         total /= repeats
         stride_bytes = np.ptp(bases[first][starts]) / extent if extent else 0
         axes.append(Axis(max(1, float(repeats)), round(stride_bytes)))
@@ -200,26 +207,22 @@ def _loop_axes(
 
 
 def _first_sectors(trace: Trace, block: int, requests: list[Request]) -> Iterator[Array]:
-    """The sectors that each warp of a block asks for first, with each warp's repeats left out."""
+    """The sectors that each warp of a block asks for first."""
     waiting = np.ones(trace.warps, np.bool_)
-    for request in requests[:4]:
-        rows, row, base, lanes = request.patterns
-        now = waiting & (trace.whole(lanes)[block] > 0)
-        if now.any():
+    for (rows, row, base, lanes), offset_bytes, *_ in requests:
+        now = np.flatnonzero(waiting & (trace.whole(lanes)[block] > 0))
+        if len(now):
             relative = rows[trace.whole(row)[block, now]]
-            at = relative + trace.whole(base)[block, now, None] + request.offset_bytes
-            ordered = np.sort(np.where(relative < 0, -1, at // SECTOR_BYTES), axis=1)
-            yield ordered[(np.diff(ordered, axis=1, prepend=-1) != 0) & (ordered >= 0)]
-            waiting &= ~now
+            at = relative + trace.whole(base)[block, now, None] + offset_bytes
+            yield (at // SECTOR_BYTES * WARP_LANES + now[:, None])[relative >= 0]
+            waiting[now] = False
         if not waiting.any():
             return
 
 
-def _shaped(group: _Group) -> Stream:
+def _shaped(group: _Group, earlier: list[_Group]) -> Stream:
     """The group's stream, with the sectors of a step as runs and their repeats."""
-    stream = group.stream
-    asked = np.concatenate(group.pieces or [np.zeros(1, np.int64)])
-    sectors = np.unique(asked)
+    stream, sectors = group.stream, group.sectors
     starts = sectors[np.diff(sectors, prepend=-2) > 1] * SECTOR_BYTES
     run_bytes = round(len(sectors) * SECTOR_BYTES / len(starts))
     axes = []
@@ -231,39 +234,33 @@ def _shaped(group: _Group) -> Stream:
         heads = starts[np.concatenate([[True], ~near])]
         axes.append(Axis(len(starts) / len(heads), round(gaps[near].mean())))
         starts = heads
+    piece = max(group.pieces[:2], key=len)
+    sector, warp = np.divmod(piece, WARP_LANES)
+    asked = len(np.unique(piece))
+    lines = len(np.unique(sector * SECTOR_BYTES // LINE_BYTES * WARP_LANES + warp))
     blocks = math.prod(axis.repeats for axis in stream.grid_axes)
+    before = next((other.stream for other in reversed(earlier) if _revisits(group, other)), None)
     return replace(
         stream,
         run_bytes=run_bytes,
         in_step=tuple(axes),
-        readers=len(asked) / len(sectors),
-        share=group.launch_lanes / group.lanes / blocks,
+        readers=len(np.unique(np.concatenate(group.pieces))) / len(sectors),
+        share=float(group.launch_bytes / group.own_bytes / blocks),
+        request_lines=lines / len(np.unique(warp)),
+        line_sectors=asked / lines,
+        moved_bytes=float(group.launch_bytes),
+        again=before,
+        trips=group.trips,
     )
 
 
-def _without_repeats(groups: list[_Group]) -> list[Stream]:
-    """A later loop over the same bytes becomes a second pass of the first."""
-    kept: list[tuple[_Group, list[float]]] = []
-    for group in sorted(groups, key=lambda group: -group.lanes):
-        for first, passes in kept:
-            common = min(first.high, group.high) - max(first.low, group.low)
-            alike = [a.stride_bytes for a in first.stream.grid_axes] == [
-                a.stride_bytes for a in group.stream.grid_axes
-            ]
-            apart = first.stream.loops[:1] != group.stream.loops[:1]
-            if alike and apart and common > (group.high - group.low) / 2:
-                passes[0] += group.launch_lanes / first.launch_lanes
-                passes[1] = min(passes[1], len(set(first.stream.loops) & set(group.stream.loops)))
-                break
-        else:
-            kept.append((group, [1, len(group.stream.loops)]))
-    result = []
-    for group, (passes, around) in kept:
-        stream = _shaped(group)
-        if passes > 1 and stream.loops:
-            # The passes lie inside the loops that they have in common.
-            at = max(1, len(stream.loops) - int(around))
-            outer = (*stream.outer[: at - 1], Axis(passes, 0), *stream.outer[at - 1 :])
-            stream = replace(stream, outer=outer, loops=(*stream.loops[:at], 0, *stream.loops[at:]))
-        result.append(stream)
-    return result
+def _revisits(group: _Group, earlier: _Group) -> bool:
+    """Whether a block comes back to bytes that it has touched."""
+    stream, before = group.stream, earlier.stream
+    if stream.random or (stream.op != "load" and before.op == "load"):
+        return False
+    common = min(earlier.high, group.high) - max(earlier.low, group.low)
+    if 2 * common <= group.high - group.low or 2 * earlier.own_bytes < group.own_bytes:
+        return False
+    dense = 2 * earlier.own_bytes > earlier.high - earlier.low
+    return bool(dense or 2 * np.isin(group.sectors, earlier.sectors).mean() > 1)

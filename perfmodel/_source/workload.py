@@ -14,10 +14,12 @@ from perfmodel._source.sampling import Sample
 from perfmodel._source.schedule import Schedule, Waits, schedule
 from perfmodel._source.streams import reaches, spans, streams
 from perfmodel._source.trace import Request, Site
+from perfmodel._warp.costs import LINE_BYTES
 from perfmodel._workload import Access, Phase, Pipe, Workload
 
 # With less work than this between a load and its use, it is no prefetch.
 _LEAST_PREFETCH = 0.3
+_HOT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,7 @@ def describe(
             memory.width_bytes,
             memory.asynchronous,
             buffer,
+            memory.collisions,
         )
 
     keys = {access: key for key, access in accesses(sample, key_of).items() if len(access.lanes)}
@@ -89,9 +92,12 @@ def describe(
         )
         for phase, at in numbers.items()
     )
+    waited: dict[Instruction, float] = defaultdict(float)
     trips: dict[Place, float] = defaultdict(float)
-    for (index, place), count in plan.trips.items():
-        trips[place] += count * np.average(runs[index].max(axis=1), weights=weights)
+    for (index, load), count in plan.trips.items():
+        times = count * float(np.average(runs[index].max(axis=1), weights=weights))
+        waited[load] += times
+        trips[load.place] += times
     tensor_work: Counter[tuple[str, str]] = Counter()
     for instruction, count in executed.items():
         if instruction.tensor_types:
@@ -103,11 +109,32 @@ def describe(
         registers=registers,
         shared_bytes=static_shared_bytes + launch.dynamic_shared_bytes,
         phases=phases,
-        streams=streams(flow, sample, reached, launch.grid),
+        streams=streams(flow, sample, reached, phase_of, waited),
+        local_bytes=_local_bytes(sample),
         tensor_types=tensor_work.most_common(1)[0][0] if tensor_work else None,
         longest_block=float(work.max() / np.average(work, weights=weights)),
     )
     return Described(workload, keys, executed, phase_of, trips, flops, spans(reached))
+
+
+def _local_bytes(sample: Sample) -> int:
+    """The part of a block's stacks that is in constant use."""
+    trace = sample.runs[0].trace
+    uses = {
+        site: sum(float(np.max(request.weight)) for request in requests)
+        for site, requests in trace.requests.items()
+        if site.space == "local"
+    }
+    lines: set[int] = set()
+    for site in (site for site, count in uses.items() if count >= _HOT * max(uses.values())):
+        ends = []
+        for (rows, row, base, lanes), *_ in trace.requests[site]:
+            on = trace.whole(lanes) > 0
+            ends += [
+                trace.whole(at)[on] // LINE_BYTES for at in (base, base + rows.max(axis=1)[row])
+            ]
+        lines.update(range(min(map(np.min, ends)), max(map(np.max, ends)) + 1))
+    return len(lines) * LINE_BYTES * trace.warps
 
 
 def _by_block(sample: Sample, name: str) -> dict[int, Array]:
@@ -138,6 +165,7 @@ def _phase(executed: Mapping[Instruction, float], own: tuple[Access, ...], waits
         counts[instruction.pipe] += count * instruction.slots
     # Requests are counted apart. A memory instruction with no active lane only takes its slot.
     counts["other"] = max(0, counts["other"] - sum(access.counts.sum() for access in own))
+    known = any(instruction.bank_conflicts is not None for instruction in executed)
     covered = min(1, waits.covered_cycles / max(1, waits.cycles))
     return Phase(
         accesses=own,
@@ -147,5 +175,8 @@ def _phase(executed: Mapping[Instruction, float], own: tuple[Access, ...], waits
         global_trips=waits.global_trips,
         prefetch=covered if covered > _LEAST_PREFETCH else 0,
         shared_trips=waits.shared_trips,
+        bank_conflicts=sum(n * (i.bank_conflicts or 0) for i, n in executed.items())
+        if known
+        else None,
         schedule_cycles=waits.cycles,
     )
