@@ -1,9 +1,11 @@
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
 
+from perfmodel._build import tools
 from perfmodel._cli.main import run
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -20,6 +22,19 @@ class Outcome:
     def json(self):
         assert self.status == 0, self.err
         return json.loads(self.out)
+
+
+@pytest.fixture(scope="session")
+def compiler(tmp_path_factory):
+    """A cache of its own. Skips the test without a compiler, except in CI."""
+    found = tools.find_tools()
+    if not os.environ.get("CI") and not (
+        found.nvcc and found.disassemblers and tools.host_compiler()
+    ):
+        pytest.skip("needs nvcc, nvdisasm and gcc")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PERFMODEL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ Kernels are computed by numpy from the buffers and scalars that they are launche
 launch moves a clock on by a fixed time.
 """
 
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,13 +14,19 @@ EMPTY_S = 3e-6
 LAUNCH_S = 2e-3
 
 
+class Pointer(int):
+    """An address, which remembers its array."""
+
+
 class Array(np.ndarray):
     def get(self):
         return np.array(self)
 
     @property
     def data(self):
-        return SimpleNamespace(ptr=self)
+        pointer = Pointer(self.ctypes.data)
+        pointer.array = self
+        return SimpleNamespace(ptr=pointer)
 
 
 def on_device(function):
@@ -31,6 +38,10 @@ class CompileException(Exception):
 
 
 class OutOfMemoryError(Exception):
+    pass
+
+
+class CUDADriverError(Exception):
     pass
 
 
@@ -68,6 +79,8 @@ class FakeCupy:
         self.launched = []
         self.broken_entry = None
         self.launch_s = LAUNCH_S
+        self.on_user_launch = lambda *_: None
+        self.loaded = []
         properties = {
             "name": name.encode(),
             "multiProcessorCount": sm_count,
@@ -110,8 +123,20 @@ class FakeCupy:
         event.record = lambda: setattr(event, "at_s", self.now_s)
         return event
 
-    def RawModule(self, code, options):
+    def RawModule(self, code=None, options=(), path=None):
+        if path:
+            self.loaded.append(Path(path).read_bytes())
+            return SimpleNamespace(get_function=lambda entry: self._user_kernel())
         return SimpleNamespace(compile=list, get_function=lambda entry: self._kernel(code, entry))
+
+    def _user_kernel(self):
+        def launch(grid, block, arguments, shared_mem=0):
+            assert shared_mem <= getattr(launch, "max_dynamic_shared_size_bytes", 48 << 10)
+            assert all(isinstance(a, np.ndarray) and a.size == 1 for a in arguments)
+            self.on_user_launch(grid, block, [argument.tobytes() for argument in arguments])
+            self.now_s += self.launch_s
+
+        return launch
 
     def _kernel(self, code, entry):
         assert f"{entry}(" in code
@@ -134,7 +159,7 @@ class FakeCupy:
         return launch
 
     def gemmEx(self, *arguments):
-        b, a, c = (argument for argument in arguments if isinstance(argument, Array))
+        b, a, c = (argument.array for argument in arguments if isinstance(argument, Pointer))
         self.now_s += 50 * self.launch_s
         if c.size < 2**20:
             c[...] = product(a, b.T)

@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -19,13 +20,18 @@ def elsewhere(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_a_command_in_the_docs_runs(cli, command):
+def test_a_command_in_the_docs_runs(cli, command, request):
+    if command.startswith("analyze"):
+        request.getfixturevalue("compiler")
+        shutil.copytree(ROOT / "examples", "examples")
     outcome = cli(*shlex.split(command, comments=True))
     assert outcome.status == 0 and outcome.out, outcome.err
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
-def test_an_example_runs(capsys, example):
+def test_an_example_runs(capsys, example, request):
+    if example.name.startswith("analyze"):
+        request.getfixturevalue("compiler")
     runpy.run_path(str(example))
     assert "/s" in capsys.readouterr().out
 

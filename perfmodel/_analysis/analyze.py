@@ -9,7 +9,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from perfmodel._analysis import limits
-from perfmodel._build.arguments import bind
 from perfmodel._build.compile import Build, build
 from perfmodel._errors import checked_clock_hz
 from perfmodel._files import PathLike
@@ -55,11 +54,12 @@ def analyze(
             device = stack.enter_context(open_device())
         code = _while_loading(partial(build_for, card.compute_capability))
         limits.check_kernel(card, code, shape)
-        arguments = bind(code, given)
 
         from perfmodel._analysis.prediction import analysis_of
         from perfmodel._analysis.study import study_launch
+        from perfmodel._build.arguments import bind
 
+        arguments = bind(code, given)
         if device is None:
             return analysis_of(study_launch(code, arguments, shape, card, clock_hz), None)
 

@@ -1,9 +1,7 @@
 """The checks that a user's CI can ask for. Each gives the offending lines."""
 
+from perfmodel._analysis.patterns import ROUNDING
 from perfmodel._analysis.results import Analysis, SourceLine
-
-# Sums of sampled counts are not exact in floating point.
-_ROUNDING = 1e-6
 
 
 def conflicts(analysis: Analysis) -> list[str]:
@@ -11,7 +9,7 @@ def conflicts(analysis: Analysis) -> list[str]:
     return [
         _offence(line, f"bank conflicts take {ways:.3g}x the ideal wavefronts")
         for line in analysis.lines
-        if (ways := line.conflict_ways) and ways > 1 + _ROUNDING
+        if (ways := line.conflict_ways) and ways > 1 + ROUNDING
     ]
 
 
@@ -20,7 +18,7 @@ def poorly_coalesced(analysis: Analysis, least: float) -> list[str]:
     return [
         _offence(line, f"coalescing is {share:.3g}, below {least:g}")
         for line in analysis.lines
-        if (share := line.coalescing) and share < least - _ROUNDING
+        if (share := line.coalescing) and share < least - ROUNDING
     ]
 
 

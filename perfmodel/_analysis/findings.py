@@ -1,9 +1,27 @@
 """Every change worth naming, ranked by the gain that the model predicts."""
 
+from perfmodel._analysis import arithmetic, coalescing, conflicts, contention, filling, residency
 from perfmodel._analysis.results import Finding
 from perfmodel._analysis.study import Study
+from perfmodel._analysis.waiting import loads_in_flight
+
+_FINDERS = (
+    coalescing.wasted_sectors,
+    conflicts.bank_conflicts,
+    arithmetic.accidental_double,
+    arithmetic.divergence,
+    residency.local_memory,
+    residency.one_more_block,
+    loads_in_flight,
+    filling.block_size,
+    filling.grid_size,
+    contention.global_atomics,
+    contention.shared_atomics,
+    contention.constant_reads,
+)
 
 
 def findings(study: Study) -> tuple[Finding, ...]:
     """The largest gain first."""
-    return ()
+    found = (finding for find in _FINDERS for finding in find(study))
+    return tuple(sorted(found, key=lambda finding: finding.seconds))

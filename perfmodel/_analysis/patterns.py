@@ -9,6 +9,11 @@ from perfmodel._model.accesses import access_cost
 from perfmodel._warp.costs import INACTIVE, SECTOR_BYTES, Counts, Lanes, pieces
 from perfmodel._workload import Access
 
+ROUNDING = 1e-6
+"""Sums of sampled counts are not exact in floating point."""
+FEW_ADDRESSES = 4
+"""A request with no more than these is a broadcast or a boundary, and no pattern of lanes."""
+
 
 def distinct(access: Access) -> Counts:
     """How many different addresses each pattern has."""
@@ -18,6 +23,11 @@ def distinct(access: Access) -> Counts:
 def mean_distinct(access: Access) -> float:
     """The same for the average request."""
     return float(np.average(distinct(access), weights=access.counts.sum(axis=1)))
+
+
+def mean_lanes(access: Access) -> float:
+    """The active lanes of the average request."""
+    return float(np.average((access.lanes >= 0).sum(axis=1), weights=access.counts.sum(axis=1)))
 
 
 @lru_cache(maxsize=1024)

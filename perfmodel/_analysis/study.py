@@ -16,6 +16,7 @@ from perfmodel._hardware.occupancy import most_registers
 from perfmodel._hardware.spec import TENSOR_PAIRS, Gpu
 from perfmodel._model.demand import demand
 from perfmodel._model.timing import Timing, at_clock, clocks
+from perfmodel._source.accesses import Key
 from perfmodel._source.flow import Flow
 from perfmodel._source.launch import Launch, execute
 from perfmodel._source.program import FIRST_POINTER, Place, Program
@@ -24,7 +25,7 @@ from perfmodel._source.sass import ARCHITECTURES, read_sass
 from perfmodel._source.sass_operands import UnreadableError
 from perfmodel._source.trace import Doubt, Use
 from perfmodel._source.workload import Described, describe
-from perfmodel._workload import Workload
+from perfmodel._workload import Access, Space, Workload
 
 _FIRST_WITH_ASYNC_COPY = 8.0
 
@@ -95,6 +96,10 @@ class Study:
     def data_addressed(self) -> frozenset[Place]:
         """The lines with an address that was made up."""
         return frozenset(place for use, place, _ in self.reading.doubts() if use == "address")
+
+    def accesses(self, space: Space) -> dict[Access, Key]:
+        """Those in one space, with where each came from."""
+        return {access: key for access, key in self.described.keys.items() if key.space == space}
 
     def text(self, place: Place) -> str:
         """A line of the source, or nothing if it is not at hand."""

@@ -54,7 +54,7 @@ def stalls(timing: Timing) -> dict[str, float]:
         costs = select(demand.costs, space)
         batches = max(1, sum(getattr(phase, trips) for phase in workload.phases))
         in_flight = resident * sum(cost.requests for cost in costs) / warps / batches
-        queued = share["l1"] * sum(cost.l1_passes for cost in costs) / passes
+        queued = share["l1"] * sum(cost.l1_passes for cost in costs) / max(1, passes)
         overflow = max(0, 1 - queue / in_flight) if in_flight else 0
         cycles[full] += queued * overflow
         cycles[waiting] += queued * (1 - overflow)

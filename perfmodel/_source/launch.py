@@ -27,6 +27,8 @@ class Launch(NamedTuple):
     pointer_offsets: tuple[int, ...]
     missing: Mapping[str, range]
     """The bytes of each argument that was not given."""
+    axes: str = "xyz"
+    """What the code calls each axis. "yxz" runs it as if x and y were exchanged in its source."""
 
     @property
     def warps(self) -> int:
@@ -42,7 +44,7 @@ def execute(flow: Flow, launch: Launch, exhaustive: bool = False) -> Sample:
     fixed = {**flow.program.constants, **_argument_words(launch), "laneid": LANE}
     fixed["warpid"] = thread[..., :1] // U32(WARP_LANES)
     fixed["dynamic_shared"] = bits.constant(launch.dynamic_shared_bytes)
-    for axis, side, blocks in zip("xyz", launch.block, launch.grid, strict=True):
+    for axis, side, blocks in zip(launch.axes, launch.block, launch.grid, strict=True):
         thread, index = np.divmod(thread, U32(side))
         fixed[f"tid.{axis}"] = compact(index)
         fixed[f"ntid.{axis}"], fixed[f"nctaid.{axis}"] = bits.constant(side), bits.constant(blocks)
@@ -56,7 +58,8 @@ def execute(flow: Flow, launch: Launch, exhaustive: bool = False) -> Sample:
 
     def run(blocks: Array) -> Run:
         ids = {
-            f"ctaid.{a}": compact(blocks[:, i, None, None].astype(U32)) for i, a in enumerate("xyz")
+            f"ctaid.{a}": compact(blocks[:, i, None, None].astype(U32))
+            for i, a in enumerate(launch.axes)
         }
         work = 0.0
         while True:
