@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from perfmodel._calculators.coalesce import Coalescing, coalesce
     from perfmodel._calculators.occupancy import Occupancy, occupancy
     from perfmodel._calculators.textbook import Roofline, roofline
+    from perfmodel._design.layout.results import LayoutReport
+    from perfmodel._design.layout.review import layout
     from perfmodel._errors import CheckError, InputError, NoGpuError, PerfmodelError
     from perfmodel._hardware.catalog import load_gpu
     from perfmodel._hardware.sheet import GpuList, GpuSheet, describe_gpu, gpus
@@ -39,6 +41,8 @@ _MODULES = {
     "_calculators.coalesce": ("Coalescing", "coalesce"),
     "_calculators.occupancy": ("Occupancy", "occupancy"),
     "_calculators.textbook": ("Roofline", "roofline"),
+    "_design.layout.results": ("LayoutReport",),
+    "_design.layout.review": ("layout",),
     "_errors": ("CheckError", "InputError", "NoGpuError", "PerfmodelError"),
     "_hardware.catalog": ("load_gpu",),
     "_hardware.sheet": ("GpuList", "GpuSheet", "describe_gpu", "gpus"),
@@ -67,6 +71,7 @@ __all__ = [
     "InputError",
     "KernelList",
     "Ladder",
+    "LayoutReport",
     "NoGpuError",
     "Occupancy",
     "PerfmodelError",
@@ -84,6 +89,7 @@ __all__ = [
     "gpus",
     "kernels",
     "ladder",
+    "layout",
     "load_gpu",
     "occupancy",
     "predict",

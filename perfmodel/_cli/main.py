@@ -19,6 +19,7 @@ _COMMANDS = {
     "coalesce": "lanes",
     "banks": "lanes",
     "occupancy": "occupancy",
+    "layout": "layout",
     "validate": "measure",
     "calibrate": "measure",
     "gpus": "gpus",

@@ -1,0 +1,1 @@
+"""Choices made before a kernel is written."""

@@ -1,0 +1,1 @@
+"""Shared-memory plans: what their layouts cost, and a search for better ones."""
