@@ -1,5 +1,6 @@
 """The CUDA source of the kernels that ship under validation/."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ class Source:
     def text(self) -> str:
         """A translation unit that needs only CUDA's own headers."""
         macros = (f"#define {name} {value}" for name, value in self.defines)
-        return "\n".join([*macros, *_lines(*self.file.split("/"))]) + "\n"
+        return "\n".join([*macros, *_lines(self.file)]) + "\n"
 
 
 def source(file: str, entry: str, **defines: int | str) -> Source:
@@ -27,9 +28,10 @@ def source(file: str, entry: str, **defines: int | str) -> Source:
     return Source(file, entry, tuple(defines.items()))
 
 
-def _lines(folder: str, name: str) -> Iterable[str]:
+def _lines(path: str) -> Iterable[str]:
+    folder, name = posixpath.split(posixpath.normpath(path))
     for line in (files("perfmodel.validation") / folder / name).read_text("utf-8").splitlines():
         if included := re.fullmatch(r'#include "(.+)"', line):
-            yield from _lines(folder, included[1])
+            yield from _lines(f"{folder}/{included[1]}")
         else:
             yield line
