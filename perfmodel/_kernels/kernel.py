@@ -56,6 +56,7 @@ class Program(NamedTuple):
     grid: tuple[int, ...]
     block: tuple[int, ...]
     scalars: tuple[int, ...]
+    dynamic_shared_bytes: int = 0
 
 
 class Course(NamedTuple):
@@ -109,7 +110,9 @@ class Kernel(ABC):
     """A built-in kernel. Its docstring's first line says its idea to users."""
 
     name: str
-    operation: Literal["matmul", "transpose", "add", "strided", "structs", "arrays"] = "matmul"
+    operation: Literal[
+        "matmul", "transpose", "add", "strided", "structs", "arrays", "rows", "convolution"
+    ] = "matmul"
     dimensions = "mnk"
     default_size = 4096
     settings: ClassVar[Mapping[str, Setting]] = {}
@@ -145,6 +148,19 @@ class CudaKernel(Kernel):
     @abstractmethod
     def workload(self, case: Case, gpu: Gpu) -> Workload:
         """What the launch does, as compiled for the card's architecture."""
+
+
+class Chain(Kernel):
+    """Several launches, one after another, whose times add."""
+
+    parts: tuple[CudaKernel, ...]
+
+
+def launches(case: Case) -> list[tuple[CudaKernel, Case]]:
+    """Each of our own kernels that a case runs, in order, with its case."""
+    if isinstance(case.kernel, Chain):
+        return [(part, replace(case, kernel=part)) for part in case.kernel.parts]
+    return [(case.kernel, case)] if isinstance(case.kernel, CudaKernel) else []
 
 
 def powers_of_two(low: int, high: int) -> tuple[int, ...]:

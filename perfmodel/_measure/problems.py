@@ -10,6 +10,7 @@ import numpy as np
 from perfmodel._errors import CheckError, InputError
 from perfmodel._integers import round_up
 from perfmodel._kernels.kernel import DTYPES, MAX_GRID_ROWS, Case, CudaKernel
+from perfmodel._measure import operators
 from perfmodel._measure.cublas import gemm
 from perfmodel._measure.device import Device, Launch
 
@@ -68,6 +69,8 @@ def _shapes(case: Case) -> list[tuple[int, ...]]:
             return [(n, case["fields"]), (n,)]
         case "arrays":
             return [(case["used"], n), (n,)]
+        case "rows" | "convolution":
+            return operators.shapes(case)
 
 
 def _reference(case: Case, inputs: list[Any]) -> Any:
@@ -75,7 +78,8 @@ def _reference(case: Case, inputs: list[Any]) -> Any:
     first, *rest = (array.get().astype(np.float64) for array in inputs)
     match case.kernel.operation:
         case "matmul":
-            return first @ (rest[0].T if case.kernel.column_major_b else rest[0])
+            sums = first @ (rest[0].T if case.kernel.column_major_b else rest[0])
+            return operators.narrowed(sums, case.dtype) if case.settings.get("narrow") else sums
         case "transpose":
             return first.T
         case "add":
@@ -86,11 +90,13 @@ def _reference(case: Case, inputs: list[Any]) -> Any:
             return first[:, : case["used"]].sum(axis=1)
         case "arrays":
             return first.sum(axis=0)
+        case "rows" | "convolution":
+            return operators.reference(case, [first, *rest])
 
 
 def _output_type(case: Case) -> str:
     dtype = DTYPES[case.dtype]
-    if case.kernel.operation != "matmul":
+    if case.kernel.operation != "matmul" or case.settings.get("narrow"):
         return dtype.numpy
     if dtype.accumulator == "int32":
         return "int32"
@@ -127,7 +133,7 @@ def prepare(device: Device, case: Case) -> Problem:
     memory = device.cupy.full(elements + _GUARD_ELEMENTS, _POISON, dtype=_output_type(case))
     output = memory[:elements].reshape(output_shape)
     if isinstance(case.kernel, CudaKernel):
-        code, grid, block, scalars = case.kernel.program(case)
+        code, grid, block, scalars, _ = case.kernel.program(case)
         launch = device.launcher(code, grid, block, *inputs, output, *scalars)
     else:
         launch = gemm(device, inputs[0], inputs[1], output)
@@ -136,6 +142,8 @@ def prepare(device: Device, case: Case) -> Problem:
 
 def awkward_cases(case: Case) -> list[Case]:
     """Small sizes with partial tiles that compile to the same code as `case`."""
+    if case.kernel.operation in ("rows", "convolution"):
+        return operators.awkward_cases(case)
     # Vector widths follow n and k modulo 16, so those remainders are kept.
     n, k = case.n % 16, case.k % 16
     return [case.resized(277, 304 + n, 144 + k), case.resized(3, 16 + n, 16 + k)]
