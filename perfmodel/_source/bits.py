@@ -73,6 +73,21 @@ def to_float(integer: Array, dtype: type, rounding: str) -> Array:
     return np.where(wrong, np.nextafter(near, np.where(up, np.inf, -np.inf).astype(dtype)), near)
 
 
+def fused(a: Array, b: Array, c: Array) -> Array:
+    """a * b + c as a double, without rounding the product. A double's division relies on that."""
+    product = a.astype(F64, copy=False) * b
+    total = product + c
+    if a.dtype != F64:
+        return total
+    # Dekker's product and Knuth's sum give what each rounding lost.
+    a_top, b_top = ((v.view(U64) & ~U64(2**27 - 1)).view(F64) for v in (a, b))
+    a_rest, b_rest = a - a_top, b - b_top
+    lost = a_top * b_top - product + a_top * b_rest + a_rest * b_top + a_rest * b_rest
+    added = total - product
+    lost = lost + ((product - (total - added)) + (c - added))
+    return np.where(np.isfinite(lost), total + lost, total)
+
+
 def to_integer(value: Array, dtype: type, rounding: str) -> Array:
     """A float as an integer. It saturates, and NaN gives 0."""
     limits = np.iinfo(dtype)

@@ -11,21 +11,27 @@ from typing import Any
 from perfmodel._build import ptx as headers
 from perfmodel._build.results import Build
 from perfmodel._errors import InputError, quote
-from perfmodel._source import bits, ptx_control, ptx_facts, ptx_matrices, ptx_memory, ptx_schedule
+from perfmodel._source import bits, ptx_control, ptx_facts, ptx_matrices, ptx_memory, ptx_registers
 from perfmodel._source.bits import LANE
 from perfmodel._source.program import Array, Compute, Instruction, Program
 from perfmodel._source.ptx_code import ACCESSES, Op
-from perfmodel._source.ptx_costs import price
+from perfmodel._source.ptx_costs import has_slow_path, price
 from perfmodel._source.ptx_floats import meaning_of
 from perfmodel._source.ptx_inline import Inliner
+from perfmodel._source.ptx_loops import unrolled, with_invariants_hoisted
 from perfmodel._source.ptx_merging import merged
 from perfmodel._source.ptx_operands import Layout
+from perfmodel._source.ptx_schedule import scheduled
 from perfmodel._source.ptx_simplify import simplify
 from perfmodel._source.ptx_syntax import Module
 from perfmodel._source.ptx_values import UnmodelledError, compute, opaque
 
 _ASSUMED = "it takes one issue slot, and makes no memory request"
 _ASSUMED_OF_CALL = "a call to printf, assert, malloc, a pointer or a recursion costs nothing"
+_SPILL_MARGIN = 1.25
+_INTERLEAVED_STEPS = 3
+_CHAINED_PIPES = ("fp32", "fp64", "int32", "int_multiply")
+_FOLDED_READS = 8
 _SYNCS = {"bar": "barrier", "commit": "commit", "wait": "wait"}
 
 
@@ -40,6 +46,20 @@ def read_ptx(build: Build, names: Mapping[str, str]) -> Program:
     layout = Layout(module, build.entry, {slot.name: slot.offset_bytes for slot in slots})
     code = Inliner(layout, next(iter(names.values()), "PTX")).kernel(build.entry)
     code, differing = _assembled(code, architecture)
+    limit = ptx_registers.register_limit(module.functions[build.entry].directives)
+    least, crowd = ptx_registers.peak(code, differing)
+    registers, room_words = ptx_registers.target(least, build.registers or limit)
+    code = scheduled(code, room_words)
+    registers = min(registers, ptx_registers.peak(code, differing)[0])
+    notes = []
+    # The estimate is rough, and the assembler can often work a value out again instead.
+    spills = least > _SPILL_MARGIN * limit if build.registers is None else build.spill_store_bytes
+    if spills:
+        code = list(ptx_registers.with_spills(code, crowd, least - registers))
+        notes.append(
+            f"The kernel needs about {least} registers and gets {registers}. PTX does not show "
+            "spills, so their traffic is an estimate."
+        )
 
     arrays = [slot for slot in slots if slot.is_array] or slots
     tables = [range(slot.offset_bytes, slot.offset_bytes + slot.size_bytes) for slot in arrays]
@@ -53,14 +73,6 @@ def read_ptx(build: Build, names: Mapping[str, str]) -> Program:
         else:
             instructions += lowering.instructions(op)
 
-    needed = ptx_schedule.registers_needed(code, differing)
-    limit = ptx_schedule.register_limit(module.functions[build.entry].directives)
-    notes = []
-    if needed > 1.25 * limit:
-        notes.append(
-            f"The kernel needs about {needed} registers and may have {limit}, so it probably "
-            "spills. PTX does not show spills, and their traffic is not counted."
-        )
     if architecture < 75 and any(op.has("wmma") for op in code):
         notes.append("wmma fragments are taken to be loaded and stored as on Turing.")
     return Program(
@@ -68,7 +80,7 @@ def read_ptx(build: Build, names: Mapping[str, str]) -> Program:
         labels,
         lowering.constants,
         layout.shared_bytes,
-        min(needed, limit),
+        registers,
         tuple(notes),
     )
 
@@ -87,13 +99,13 @@ def _assembled(code: list[Op], architecture: int) -> tuple[list[Op], set[str]]:
     code = ptx_facts.with_spaces(simplify(ptx_control.tidied(code)))
     if promoted := ptx_facts.with_locals_in_registers(code):
         code = ptx_facts.with_spaces(simplify(promoted))
-    code = ptx_control.with_invariants_hoisted(ptx_control.tidied(code))
+    code = with_invariants_hoisted(ptx_control.tidied(code))
     price(code, ptx_facts.varying(code), architecture)
-    code = merged(simplify(ptx_control.unrolled(code)))
+    code = merged(simplify(unrolled(code)))
     differing = ptx_facts.varying(code)
     code = list(ptx_facts.with_uniform_accesses(code, differing, architecture))
     price(code, differing, architecture)
-    return ptx_schedule.scheduled(ptx_control.predicated(code)), differing
+    return ptx_control.predicated(code), differing
 
 
 class _Lowering:
@@ -102,6 +114,7 @@ class _Lowering:
     def __init__(self, architecture: int, tables: Sequence[range]) -> None:
         self.architecture, self.tables = architecture, tables
         self.constants: dict[str, Array] = {}
+        self._behind: dict[str, tuple[str, ...]] = {}
 
     def instructions(self, op: Op) -> Iterator[Instruction]:
         """One with the effect, and one for each further pipe that it keeps busy."""
@@ -116,13 +129,21 @@ class _Lowering:
         name = op.label if op.opcode == "unmodelled" else op.opcode
         if op.opcode != "unmodelled" and "unmodelled" in fields:
             name = ".".join([name, *op.modifiers])
+        reads = tuple(dict.fromkeys(n for read in op.reads for n in self._behind.get(read, [read])))
+        if not op.cost and len(reads) <= _FOLDED_READS:
+            # It is folded into its readers, which wait for its sources instead.
+            self._behind.update(dict.fromkeys(op.targets, reads))
+            yield Instruction(name, op.place, slots=0, guard=op.guard, **fields)
+            return
+        for target in op.targets:
+            self._behind.pop(target, None)
+        if has_slow_path(op) or op.opcode in ("div", "rem", "inverse"):
+            yield from _chain(op, reads, Instruction(name, op.place, guard=op.guard, **fields))
+            return
         for index, (pipe, slots) in enumerate(costs):
-            # The steps of a division or a root are mostly multiply-adds.
-            flops = op.flops or (2 * int(slots) if pipe in ("fp32", "fp64") and slots > 2 else 0)
-            part = Instruction(name, op.place, pipe, slots, op.guard, flops=flops)
-            yield (
-                part if index else replace(part, reads=tuple(op.reads), writes=op.targets, **fields)
-            )
+            part = Instruction(name, op.place, pipe, slots, op.guard)
+            own: dict[str, Any] = {"reads": reads, "writes": op.targets, "flops": op.flops}
+            yield part if index else replace(part, **own | fields)
 
     def _effect(self, op: Op) -> dict[str, Any]:
         if op.opcode == "bra":
@@ -150,6 +171,20 @@ class _Lowering:
             "sync": _SYNCS.get(op.opcode),
             "pending_groups": op.sources[0] if op.opcode == "wait" else 0,
         }
+
+
+def _chain(op: Op, reads: tuple[str, ...], effect: Instruction) -> Iterator[Instruction]:
+    """The steps of a division or a root, which wait for one another."""
+    # Without a branch among them, the assembler interleaves the steps of several.
+    together = 1 if has_slow_path(op) else _INTERLEAVED_STEPS
+    yield replace(effect, slots=0)
+    for pipe, slots in sorted(op.cost.items(), key=lambda item: item[0] != "sfu"):
+        steps = max(1, round(slots / together)) if pipe in _CHAINED_PIPES else 1
+        flops = 2 * int(slots) // steps if pipe in ("fp32", "fp64") else 0
+        for _ in range(steps if slots else 0):
+            part = Instruction(effect.name, op.place, pipe, slots / steps, op.guard, flops=flops)
+            yield replace(part, reads=reads, writes=op.targets)
+            reads = op.targets
 
 
 def _special(op: Op) -> Compute:

@@ -206,3 +206,8 @@ def may_overlap(a: Op, b: Op, same_base: bool) -> bool:
     if same_base and a.is_plain_access and b.is_plain_access:
         return -b.width_bytes < b.offset_bytes - a.offset_bytes < a.width_bytes
     return True
+
+
+def words_in(registers: Iterable[str]) -> int:
+    """The machine's registers that these fill. Predicates have their own."""
+    return sum((bits_of(name) + 16) // 32 for name in registers)

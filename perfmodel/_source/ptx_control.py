@@ -1,7 +1,6 @@
-"""What the assembler does to branches and loops: it predicates, hoists and unrolls."""
+"""What the assembler does to branches: it shortens them, and predicates short arms."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 
 from perfmodel._source.program import EXIT, Guard
@@ -9,32 +8,20 @@ from perfmodel._source.ptx_code import (
     ACCESSES,
     COLLECTIVES,
     FENCES,
-    LOADS,
-    STORES,
     Op,
-    basic_blocks,
-    may_overlap,
-    signed,
-    stable_registers,
-    temporary,
-    type_bits,
 )
-from perfmodel._source.ptx_integers import relation
-from perfmodel._source.ptx_simplify import constant_step
 
-UNROLL = 4
-# The limits are fitted to the machine code of the validation corpus, in machine instructions.
-_UNROLLED_SLOTS = 50
-_PREDICATED_SLOTS = 7
-_OPPOSITE = {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt", "eq": "ne", "ne": "eq"}
-_SWAPPED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
+# Fitted to the machine code of the validation corpus, in machine instructions.
+_PREDICATED_SLOTS = 8
 
 
-def _opposite(guard: Guard) -> Guard:
+def opposite(guard: Guard) -> Guard:
+    """The other lanes."""
     return Guard(guard.register, not guard.value)
 
 
-def _slots(ops: list[Op]) -> float:
+def slots(ops: list[Op]) -> float:
+    """Their machine instructions."""
     return sum(sum(op.cost.values()) for op in ops)
 
 
@@ -69,103 +56,11 @@ def _arrive(kept: list[Op], label: Op) -> None:
     last = [op for op in kept[-2:] if op.opcode == "bra"]
     if last and last[-1] is kept[-1] and last[-1].label == label.label:
         kept.pop()
-    elif len(last) == 2 and last[0].label == label.label and last[0].guard and not last[1].guard:
-        if not last[1].has("trap"):
-            kept[-2:] = [replace(last[1], guard=_opposite(last[0].guard))]
+    elif len(last) == 2 and last[0].label == label.label:
+        skip, jump = last
+        if skip.guard and not jump.guard and not jump.has("trap"):
+            kept[-2:] = [replace(jump, guard=opposite(skip.guard))]
     kept.append(label)
-
-
-def _simple_loops(code: list[Op]) -> Iterator[tuple[list[Op], bool]]:
-    """Each block, and whether it is a loop that is entered only from above."""
-    uses = Counter(op.label for op in code if op.opcode == "bra")
-    for block in basic_blocks(code):
-        first, last = block[0], block[-1]
-        closed = first.opcode == "label" and last.opcode == "bra" and first.label == last.label
-        yield block, closed and uses[first.label] == 1 and last.guard is not None
-
-
-def with_invariants_hoisted(code: list[Op]) -> list[Op]:
-    """What is the same in every pass of an innermost loop runs once before it."""
-    stable, result = stable_registers(code), []
-    for block, is_loop in _simple_loops(code):
-        if not is_loop:
-            result += block
-            continue
-        changing = {name for op in block for name in op.targets}
-        stores = [op for op in block if op.opcode in STORES or op.opcode in FENCES]
-        body = []
-        for op in block:
-            loads = op.opcode == "ld" and op.is_plain_access
-            fixed = changing.isdisjoint(op.reads) and stable.issuperset(op.targets)
-            if fixed and (
-                op.is_pure or (loads and not any(may_overlap(op, s, False) for s in stores))
-            ):
-                result.append(op)
-                changing.difference_update(op.targets)
-            else:
-                body.append(op)
-        result += body
-    return result
-
-
-def unrolled(code: list[Op]) -> list[Op]:
-    """A short counted loop that loads runs four passes at a time, while as many are left."""
-    result = []
-    for block, is_loop in _simple_loops(code):
-        loads = any(op.opcode in LOADS and not op.is_pure for op in block)
-        barred = any(op.opcode in FENCES or op.opcode == "nounroll" for op in block)
-        wanted = is_loop and loads and not barred and _slots(block) <= _UNROLLED_SLOTS
-        result += (_unroll(block) if wanted else None) or block
-    return result
-
-
-def _unroll(block: list[Op]) -> list[Op] | None:
-    head, *body, back = block
-    writes = Counter(name for op in body for name in op.targets)
-    makers = {op.targets[0]: op for op in body if op.targets and not op.guard}
-    makers = {name: op for name, op in makers.items() if writes[name] == 1}
-    test = makers.get(back.guard.register) if back.guard else None
-    if not back.guard or not test or test.opcode != "setp" or len(test.sources) != 2:
-        return None
-    if test.type not in ("s32", "u32", "b32") or not (goes_on := relation(test)):
-        return None
-    counter, bound = test.sources
-    goes_on = goes_on if back.guard.value else _OPPOSITE[goes_on]
-    if bound in writes:
-        counter, bound, goes_on = bound, counter, _SWAPPED[goes_on]
-    maker = makers.get(str(counter))
-    step = maker and constant_step(maker)
-    if bound in writes or not maker or not step or step[0] != counter or not step[1]:
-        return None
-    stride = step[1]
-    if goes_on not in (("lt", "le", "ne") if stride > 0 else ("gt", "ge", "ne")):
-        return None
-    # All but the last of the coming tests must pass.
-    ahead = UNROLL - 2 + (body.index(maker) < body.index(test))
-    margin = abs(stride) * ahead - (goes_on in ("le", "ge"))
-    if margin != signed(margin, type_bits(test.type)):
-        return None
-    left, enough = temporary(32), temporary(1)
-    ends = (bound, counter) if stride > 0 else (counter, bound)
-
-    def check() -> list[Op]:
-        return [
-            test.then("sub.s32", [left], *ends),
-            test.then("setp.gt.s32", [enough], left, margin),
-        ]
-
-    wide, done = f"{head.label}/unrolled", f"{head.label}/done"
-    return [
-        *check(),
-        replace(back, guard=Guard(enough, False)),
-        replace(head, label=wide),
-        *(replace(op) for _ in range(UNROLL) for op in body),
-        *check(),
-        replace(back, guard=Guard(enough, True), label=wide),
-        replace(back, guard=_opposite(back.guard), label=done),
-        *block,
-        replace(head, label=done),
-    ]
 
 
 def predicated(code: list[Op]) -> list[Op]:
@@ -204,7 +99,7 @@ def _convert(code: list[Op], label: str, uses: Counter[str]) -> bool:
         return False
     if label == EXIT or not all(_can_guard(arm, branch.guard) for arm in arms):
         return False
-    guards = _opposite(branch.guard), branch.guard
+    guards = opposite(branch.guard), branch.guard
     code[start - 1 :] = [
         replace(op, guard=g) for arm, g in zip(arms, guards, strict=False) for op in arm
     ]
@@ -217,4 +112,4 @@ def _can_guard(arm: list[Op], guard: Guard) -> bool:
         if op.guard or guard.register in op.targets or op.opcode in FENCES or expands:
             return False
     bonus = 2 * any(op.opcode in ACCESSES and op.space == "global" for op in arm)
-    return _slots(arm) <= _PREDICATED_SLOTS + bonus
+    return slots(arm) <= _PREDICATED_SLOTS + bonus

@@ -8,7 +8,15 @@ from collections.abc import Callable
 
 from perfmodel._source import ptx_matrices
 from perfmodel._source.program import EXIT
-from perfmodel._source.ptx_code import ACCESSES, Op, bits_of, is_float, type_bits, written_once
+from perfmodel._source.ptx_code import (
+    ACCESSES,
+    Op,
+    basic_blocks,
+    bits_of,
+    is_float,
+    type_bits,
+    written_once,
+)
 from perfmodel._source.ptx_memory import retries
 from perfmodel._workload import Pipe
 
@@ -16,8 +24,8 @@ Cost = dict[Pipe, float]
 
 _LOGIC = ("and", "or", "xor", "not")
 _FLOPS = {"add": 1, "sub": 1, "mul": 1, "fma": 2, "mad": 2}
-# A sum or a move goes to the multiplier about as often, to keep both pipes busy.
-_EITHER: Cost = {"int32": 0.6, "int_multiply": 0.4}
+# The multiplier can also add, move and shift left, and takes a share of that work.
+_FLEXIBLE = ("add", "sub", "neg", "mov", "shl")
 _FIXED: dict[str, Cost] = {
     **{name: {} for name in ("label", "nounroll")},
     **{name: {"other": 1} for name in ("bar", "commit", "wait", "match", "unmodelled", "opaque")},
@@ -63,8 +71,11 @@ _ROUNDED: dict[tuple[str, int], Cost] = {
 
 def price(code: list[Op], differing: set[str], architecture: int) -> None:
     """Set each operation's cost and flops."""
+    behind = {EXIT}
     for op in code:
-        op.cost, op.flops = dict(_alone(op, differing, architecture)), _flops(op)
+        if op.opcode == "label":
+            behind.add(op.label)
+        op.cost, op.flops = dict(_alone(op, differing, behind, architecture)), _flops(op)
     once, users = written_once(code), defaultdict(list)
     for op in code:
         for name in op.reads:
@@ -82,6 +93,22 @@ def price(code: list[Op], differing: set[str], architecture: int) -> None:
                 fuse(reader)
             full.update(readers)
             op.cost, op.flops = {}, 0
+    for block in basic_blocks(code):
+        _balance(block)
+
+
+def _balance(block: list[Op]) -> None:
+    """Share a block's flexible work so that neither pipe is the busier."""
+    flexible = [op for op in block if op.opcode in _FLEXIBLE and list(op.cost) == ["int32"]]
+    if flexible:
+        excess = sum(
+            op.cost.get("int32", 0) - op.cost.get("int_multiply", 0) - op.cost.get("fp32", 0) / 2
+            for op in block
+        )
+        share = min(max(excess / 2 / sum(op.cost["int32"] for op in flexible), 0.2), 0.9)
+        for op in flexible:
+            whole = op.cost["int32"]
+            op.cost = {"int32": whole * (1 - share), "int_multiply": whole * share}
 
 
 def _flops(op: Op) -> int:
@@ -100,6 +127,11 @@ def _is_operand_modifier(op: Op, readers: list[Op]) -> bool:
     """Signs, absolute values and halves of registers are written on the operand."""
     if op.opcode in ("neg", "abs") and is_float(op.type):
         return all(is_float(r.type) and r.opcode not in ("st", "mov") for r in readers)
+    if op.opcode == "cvt" and op.types == ("s64", "s32"):
+        return all(r.opcode in ("add", "shl") for r in readers)
+    if op.opcode == "cvt" and op.types == ("f32", "f32"):
+        # Saturation is a suffix of the instruction before.
+        return op.has("sat")
     if op.opcode == "neg":
         return all(r.opcode in ("add", "sub", "mad") for r in readers)
     return False
@@ -118,7 +150,7 @@ def _fusion(op: Op, readers: list[Op]) -> Callable[[Op], None] | None:
             reader.cost = dict(op.cost)
 
     def shift_add(reader: Op) -> None:
-        reader.cost = {"int32": 2} if type_bits(op.type) > 32 else dict(_EITHER)
+        reader.cost = {"int32": 2 if type_bits(op.type) > 32 else 1}
 
     sums = all(
         r.opcode in ("add", "sub") and is_float(r.type) == is_float(op.type) for r in readers
@@ -142,7 +174,7 @@ def _fusion(op: Op, readers: list[Op]) -> Callable[[Op], None] | None:
     return None
 
 
-def _alone(op: Op, differing: set[str], architecture: int) -> Cost:
+def _alone(op: Op, differing: set[str], behind: set[str], architecture: int) -> Cost:
     if op.opcode in _FIXED:
         return _FIXED[op.opcode]
     if op.opcode in ACCESSES:
@@ -150,9 +182,9 @@ def _alone(op: Op, differing: set[str], architecture: int) -> Cost:
     if op.has("case"):
         return {}
     if op.opcode == "bra":
-        # Lanes that may part are brought together again by two more instructions.
-        parts = op.guard and op.guard.register in differing and op.label != EXIT
-        return {"other": 1.5 if parts else 1}
+        # Lanes that may part are brought together again, often by two more instructions.
+        parts = op.guard and op.guard.register in differing and op.label not in behind
+        return {"other": 2.3 if parts else 1}
     if op.opcode in ("fence", "hint"):
         return {"other": 1}
     if op.opcode == "special":
@@ -167,7 +199,7 @@ def _alone(op: Op, differing: set[str], architecture: int) -> Cost:
             return {"int32": len(op.sources) - 1}
         # Copies between registers mostly vanish when registers are allocated.
         free = not op.guard and isinstance(op.sources[0], str)
-        return {} if free else {pipe: words * share for pipe, share in _EITHER.items()}
+        return {} if free else {"int32": words}
     if op.type == "pred":
         # A comparison takes a further predicate.
         return {}
@@ -180,8 +212,6 @@ def _alone(op: Op, differing: set[str], architecture: int) -> Cost:
         if op.opcode in ("div", "rem") and op.type == "s32":
             return cost | {"int32": cost["int32"] + 3, "int_multiply": cost["int_multiply"] + 2}
         return {"int_multiply": 6, "int32": 3} if words > 1 and op.has("hi") else cost
-    if op.opcode in ("add", "sub", "neg"):
-        return {pipe: words * share for pipe, share in _EITHER.items()}
     return {"int32": words}
 
 
@@ -194,8 +224,14 @@ def _access(op: Op, architecture: int) -> Cost:
         count = len(fragment.pieces)
         lines = len({piece.address for piece in fragment.pieces})
         packing = 0.75 * count * (fragment.pieces[0].width_bytes == 1)
-        sums = lines * (1 if op.space == "shared" else 2)
-        return {"other": count, "shuffle": fragment.transposes, "int32": sums + packing}
+        # A fixed stride goes into the offsets.
+        sums = 0.5 if isinstance(op.sources[1], int) else lines
+        return {
+            "other": count,
+            "shuffle": fragment.transposes,
+            "int32": sums + packing / 3,
+            "int_multiply": sums + 2 * packing / 3,
+        }
     if retries(op):
         return {"other": 5, "int32": 1, _float_pipe(op.type): 1}
     if op.opcode in ("ld", "st") and type_bits(op.type) < 32 and not op.has("v2", "v4"):
@@ -211,11 +247,7 @@ def _float(op: Op) -> Cost:
         if pipe == "fp64" and op.opcode != "copysign":
             return {pipe: 1, "int32": 3 * (op.opcode in ("min", "max"))}
         return {"fp16": 1} if pipe == "fp16" and "set" in op.opcode else {"int32": 1}
-    if (
-        (op.opcode, bits) in _ROUNDED
-        and not op.has("full")
-        and (not op.has("approx") or (bits == 64 and not op.has("ftz")))
-    ):
+    if has_slow_path(op):
         return _ROUNDED[op.opcode, bits]
     cost: Cost = {"sfu": 1 + op.type.endswith("x2"), "fp32": op.opcode in ("div", "sin", "cos")}
     if (
@@ -246,3 +278,11 @@ def _conversion(op: Op, architecture: int) -> Cost:
     if to == "f32" and source in ("s32", "u32") and architecture >= 86 and op.has("rn", "rz"):
         return {"int32": 1}
     return {"sfu": 1}
+
+
+def has_slow_path(op: Op) -> bool:
+    """Whether it becomes a chain of refinements, with a branch for unusual numbers."""
+    if not is_float(op.type):
+        return op.opcode in ("div", "rem") and len(op.sources) > 2 and type_bits(op.type) > 32
+    quick = op.has("full") or (op.has("approx") and (op.type != "f64" or op.has("ftz")))
+    return (op.opcode, type_bits(op.type)) in _ROUNDED and not quick

@@ -135,7 +135,8 @@ def with_spaces(code: list[Op]) -> list[Op]:
     if any(op.opcode in ACCESSES and op.space == "generic" for op in code):
         facts = _solve(code, _window_of, transfer, meet)
         for op in code:
-            if op.opcode in ACCESSES and op.space == "generic":
+            # The assembler leaves a fragment's accesses generic, and so never uses ldmatrix.
+            if op.opcode in ACCESSES and op.space == "generic" and not op.has("wmma"):
                 base = op.sources[0]
                 space = _window_of(base) if isinstance(base, int) else facts.get(base)
                 space = space or _window_of(op.offset_bytes) or "generic"

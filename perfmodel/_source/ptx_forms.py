@@ -58,7 +58,7 @@ def _arithmetic(o: Operands) -> Iterator[Op]:
     op.targets, op.sources = o.targets(o.texts[0]), tuple(map(o.value, o.texts[1:]))
     if len(op.targets) > _TARGETS.get(op.opcode, 1):
         raise o.error(f"{op.opcode} has too many destinations")
-    if not op.types:
+    if not op.types and op.opcode != "isspacep":
         raise o.error(f"{op.opcode} needs a type, such as .u32")
     op.space = _space(op)
     op.targets += (CARRY,) * op.has("cc")

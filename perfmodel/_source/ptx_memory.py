@@ -45,7 +45,8 @@ def retries(op: Op) -> bool:
 
 def requests(op: Op, architecture: int, constants: dict[str, Array]) -> Iterator[Memory]:
     """Those of a load, a store or an atomic."""
-    space, reads = _SPACES[op.space], (register_for(op.sources[0], 64, constants),)
+    space = _SPACES[op.space]
+    reads: tuple[str, ...] = (register_for(op.sources[0], 64, constants),)
     at, width_bytes = op.offset_bytes, op.width_bytes
     if op.opcode == "cp.async":
         source = (register_for(op.sources[1], 64, constants),)
@@ -53,6 +54,8 @@ def requests(op: Op, architecture: int, constants: dict[str, Array]) -> Iterator
         start = signed(int(op.sources[2]), 64)
         yield Memory("global", "load", width_bytes, source, _address, start, 32, True, guard=wanted)
         yield Memory("shared", "store", width_bytes, reads, _address, at, asynchronous=True)
+    elif op.has("spill"):
+        yield Memory(space, _OPERATIONS[op.opcode], width_bytes, reads, _address, spill=True)
     elif op.opcode.endswith("matrix"):
         lanes = 32 if op.has("x4") else 16 if op.has("x2") else 8
         yield Memory(space, "ldmatrix" if op.targets else "store", 16, reads, _address, at, lanes)

@@ -18,12 +18,16 @@ from perfmodel._source.ptx_code import (
 )
 from perfmodel._source.ptx_facts import LowBits, low_bits
 
-_WIDTHS_BYTES = (16, 8, 4, 2)
-_OPEN_GROUPS = 64
+_WIDTHS_BYTES = (16, 8, 4)
+_MOST_ELEMENTS = 4
+# These only bound the work.
+_OPEN_GROUPS, _GROUP_SIZE = 64, {"ld": 1024, "st": 64}
 
 
 def merged(code: list[Op]) -> list[Op]:
     """Loads join at the first of them, and stores at the last."""
+    read = {name for op in code for name in op.reads}
+    code = [new for op in code for new in _narrowed(op, read)]
     alignment = low_bits(code)
     writes = Counter(name for op in code for name in op.targets)
     changes: dict[Op, list[Op]] = defaultdict(list)
@@ -32,6 +36,34 @@ def merged(code: list[Op]) -> list[Op]:
             for members, start, width_bytes in _spans(group, alignment):
                 changes.update(_joined(members, start, width_bytes, writes))
     return [new for op in code for new in changes.get(op, [op])]
+
+
+def _narrowed(op: Op, read: set[str]) -> list[Op]:
+    """A vector load of which half or less is used fetches only that, in any space."""
+    if op.opcode != "ld" or not op.is_plain_access or op.sources[0] in op.targets:
+        return [op]
+    used = [(name, part) for name, part in zip(op.targets, op.parts, strict=True) if name in read]
+    size_bytes = type_bits(op.type) // 8
+    if not used or 2 * len(used) > len(op.targets) or size_bytes < 4:
+        return [op]
+    paired = len(used) == 2 and used[0][1] ^ used[1][1] == size_bytes
+    return [
+        replace(
+            op,
+            targets=tuple(name for name, _ in run),
+            offset_bytes=op.offset_bytes + run[0][1],
+            width_bytes=len(run) * size_bytes,
+            parts=op.parts[: len(run)],
+        )
+        for run in ([used] if paired else [[one] for one in used])
+    ]
+
+
+def _can_merge(op: Op) -> bool:
+    """Bytes never do, nor values that are widened as they are loaded."""
+    bits = type_bits(op.type)
+    exact = bits > 8 and all(bits_of(name) == bits for name in op.targets)
+    return op.is_plain_access and op.space in ("shared", "local") and op.width_bytes < 16 and exact
 
 
 def _groups(block: list[Op]) -> Iterator[list[Op]]:
@@ -63,8 +95,10 @@ def _groups(block: list[Op]) -> Iterator[list[Op]]:
                     crossed[key].append(op)
                 else:
                     yield close(key)
-        if op.is_plain_access and op.space in ("shared", "local") and op.width_bytes < 16:
+        if _can_merge(op):
             groups.setdefault(own, []).append(op)
+            if len(groups[own]) >= _GROUP_SIZE[op.opcode]:
+                yield close(own)
         for key, group in list(groups.items()) if op.targets else ():
             needs = group if group[0].opcode == "st" else group[:1]
             if len(groups) > _OPEN_GROUPS or any(
@@ -79,14 +113,16 @@ def _spans(
 ) -> Iterator[tuple[list[Op], int, int]]:
     """The members of each wider access, its offset and its width."""
     modulus, remainder = alignment(group[0].sources[0])
-    for width_bytes in (width for width in _WIDTHS_BYTES if width <= modulus):
+    size_bytes, loads = min(op.width_bytes for op in group), group[0].opcode == "ld"
+    widest_bytes = min(modulus, _MOST_ELEMENTS * size_bytes)
+    for width_bytes in (width for width in _WIDTHS_BYTES if width <= widest_bytes):
         spans = defaultdict(list)
         for op in group:
             spans[op.offset_bytes - (op.offset_bytes + remainder) % width_bytes].append(op)
         for start, members in spans.items():
             covered = {op.offset_bytes + n for op in members for n in range(op.width_bytes)}
-            # A load may take in a word that nothing uses.
-            spare = 4 if width_bytes == 16 and group[0].opcode == "ld" else 0
+            # A load of four may take in one that nothing uses.
+            spare = size_bytes if loads and width_bytes == _MOST_ELEMENTS * size_bytes else 0
             inside = max(covered) < start + width_bytes
             if len(members) > 1 and inside and len(covered) >= width_bytes - spare:
                 taken = set(members)

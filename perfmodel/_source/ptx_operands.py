@@ -52,7 +52,7 @@ class Layout:
         self._lay_out_shared(entry)
 
     def _lay_out_shared(self, entry: str) -> None:
-        reached, used = [entry], dict[Variable, None]()
+        reached, used = [entry], dict[Variable, int]()
         for name in reached:
             body = self.module.body(name)
             for statement in body.statements:
@@ -61,8 +61,8 @@ class Layout:
                         reached.append(word)
                     found = statement.scope.find(word) if word[0] != "%" else None
                     if found and found[1].space == "shared":
-                        used[found[1]] = None
-        for variable in sorted(used, key=lambda v: (not v.elements, v.line)):
+                        used[found[1]] = list(found[0].variables.values()).index(found[1])
+        for variable in sorted(used, key=lambda v: (not v.elements, v.line, used[v])):
             # Dynamic arrays all start after the static ones.
             at = round_up(self.shared_bytes, variable.align_bytes if variable.elements else 16)
             self._addresses[variable, 0] = at

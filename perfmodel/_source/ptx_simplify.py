@@ -31,12 +31,14 @@ _REMEMBERED_LOADS = 256
 Stamp = tuple[Value, int]
 """A register, and how often it had been written."""
 Terms = dict[Stamp, int]
+Loaded = dict[object, tuple[Op, Stamp, list[Stamp]]]
+"""By place in memory: the access that last touched it, its base, and the values."""
 
 
 def simplify(code: list[Op]) -> list[Op]:
     """The same effects with fewer operations."""
     code = [op for block in basic_blocks(code) for op in _renamed(block)]
-    numbering = _Numbering(stable_registers(code))
+    numbering = _Numbering(code)
     return without_unused([new for op in code for new in numbering.rewrite(op)])
 
 
@@ -82,8 +84,10 @@ def _renamed(block: list[Op]) -> Iterator[Op]:
 class _Numbering:
     """Knows, while walking the code, what each register holds."""
 
-    def __init__(self, stable: set[str]) -> None:
-        self.stable = stable
+    def __init__(self, code: list[Op]) -> None:
+        self.stable = stable_registers(code)
+        self.branches = Counter(op.label for op in code if op.opcode == "bra")
+        self.arriving: dict[str, list[Loaded]] = defaultdict(list)
         self.writes: Counter[Value] = Counter()
         self.everywhere: dict[Value, Op] = {}
         """What made the stable registers that have stable sources."""
@@ -93,7 +97,7 @@ class _Numbering:
         self.here: dict[Value, tuple[Op, list[Stamp]]] = {}
         self.computed: dict[object, list[Stamp]] = {}
         self.bases: dict[object, tuple[Stamp, int]] = {}
-        self.loaded: dict[object, tuple[Op, Stamp, list[Stamp]]] = {}
+        self.loaded: Loaded = {}
 
     def _stamp(self, value: Value) -> Stamp:
         return value, 0 if value in self.stable else self.writes[value]
@@ -116,8 +120,18 @@ class _Numbering:
         return value
 
     def rewrite(self, op: Op) -> Iterator[Op]:
-        if op.opcode == "label":
+        if op.opcode == "bra":
+            self.arriving[op.label].append(dict(self.loaded))
+        elif op.opcode == "label":
+            loaded, others = self.loaded, self.arriving.pop(op.label, [])
             self._forget()
+            # Unless a branch comes back to here, what every path has loaded is still known.
+            if len(others) == self.branches[op.label]:
+                self.loaded = {
+                    where: known
+                    for where, known in loaded.items()
+                    if all(other.get(where) == known for other in others)
+                }
         op.sources = tuple(map(self._original, op.sources))
         if op.guard:
             test = self._original(op.guard.register)
@@ -154,7 +168,9 @@ class _Numbering:
             self.here.update(dict.fromkeys(op.targets, (op, sources)))
             if self.stable.issuperset([*op.reads, *op.targets]):
                 self.everywhere.update(dict.fromkeys(op.targets, op))
-        elif op.is_plain_access and len(self.loaded) < _REMEMBERED_LOADS:
+        elif op.is_plain_access:
+            if len(self.loaded) >= _REMEMBERED_LOADS:
+                del self.loaded[next(iter(self.loaded))]
             where = op.space, sources[0], op.offset_bytes, op.width_bytes, op.parts
             self.loaded[where] = op, sources[0], targets or sources[1:]
 
@@ -175,7 +191,8 @@ class _Numbering:
                 op.then(f"sub.{op.type}", op.targets, op.sources[0], product),
             ]
         elif (step := constant_step(op)) and (maker := self._maker(step[0])):
-            if maker.type[1:] == op.type[1:] and (inner := constant_step(maker)):
+            inner = constant_step(maker)
+            if inner and maker.type[1:] == op.type[1:]:
                 return [
                     op.then(f"add.{op.type}", op.targets, inner[0], (inner[1] + step[1]) % 2**64)
                 ]

@@ -1,5 +1,6 @@
 """What the machine's floating-point instructions compute. Integer division needs them too."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -62,10 +63,6 @@ def _arithmetic(run: Callable[..., Array], double: bool = False) -> Callable[[Op
     return lower
 
 
-def _fused(a: Array, b: Array, c: Array) -> Array:
-    return a.astype(F64, copy=False) * b + c
-
-
 def _extreme(o: Operands) -> None:
     def run(a: Array, b: Array, least: Array) -> Array:
         return np.where(least, np.fmin(a, b), np.fmax(a, b))
@@ -83,7 +80,15 @@ def _compare(o: Operands, double: bool = False) -> None:
     name = o.modifiers[0].lower()
     test = bits.float_relation({"min": "lt", "max": "gt"}.get(name, name))
     sources = [o.real(text, double) for text in o.texts[2:4]]
-    o.emit(*combined(o, test), o.predicate(o.texts[4]), *sources, kind="float_test")
+    if name not in ("min", "max"):
+        o.emit(*combined(o, test), o.predicate(o.texts[4]), *sources, kind="float_test")
+        return
+
+    def choose(a: Array, b: Array) -> tuple[Array, Array]:
+        """Whether to take the first, and whether the result is NaN."""
+        return test(a, b) | np.isnan(b), np.isnan(a) & np.isnan(b)
+
+    o.emit((*registers(o.texts[0]), *registers(o.texts[1])), choose, *sources, kind="float_test")
 
 
 def _set(o: Operands) -> None:
@@ -101,6 +106,10 @@ def _function(o: Operands) -> None:
     if not name.endswith("64H"):
         _result(o, False, function, source)
         return
+
+    if not re.search(r"R|\[", o.texts[1]):
+        # A literal is printed as the double whose high half it is.
+        source = o.real(o.texts[1], True).then(lambda v: bits.halves(v.view(U64))[1])
 
     def on_high_half(value: Array) -> Array:
         high = value.view(U32)
@@ -158,10 +167,10 @@ def _half_constant(o: Operands) -> None:
 FLOAT: dict[str, Callable[[Operands], None]] = {
     "FADD": _arithmetic(np.add),
     "FMUL": _arithmetic(np.multiply),
-    "FFMA": _arithmetic(_fused),
+    "FFMA": _arithmetic(bits.fused),
     "DADD": _arithmetic(np.add, double=True),
     "DMUL": _arithmetic(np.multiply, double=True),
-    "DFMA": _arithmetic(_fused, double=True),
+    "DFMA": _arithmetic(bits.fused, double=True),
     "FMNMX": _extreme,
     "FSEL": _select,
     "FSETP": _compare,

@@ -17,6 +17,9 @@ from perfmodel._source.sass_operands import (
     registers,
 )
 
+LOW_HALF = "LOW"
+"""A suffix that the reader adds to the first of the two comparisons of 64-bit numbers."""
+
 _ONE = bits.constant(1)
 _SPECIAL = {
     f"SR_{name.upper()}.{axis.upper()}": f"{name}.{axis}"
@@ -43,7 +46,7 @@ def same(value: Array) -> Array:
 
 def _split(o: Operands) -> tuple[str, tuple[str, ...], list[str], list[Source]]:
     """A sum's destination, its carries out, its terms, and its carries in."""
-    rest, out = o.texts[1:], []
+    rest, out = o.texts[1:], list[str]()
     while is_predicate(rest[0]):
         out += registers(rest.pop(0))
     terms = [text for text in rest if not is_predicate(text)]
@@ -171,20 +174,24 @@ def _compare(o: Operands) -> None:
     def gap(a: Array, b: Array) -> Array:
         return a.astype(I64) - b
 
+    # The two halves of a 64-bit comparison may have their sides in opposite orders.
+    sign = -1 if name.startswith("g") else 1
+    if o.has(LOW_HALF):
+        o.emit((f"{o.texts[0]}.gap",), lambda a, b: sign * gap(a, b), *sources)
+        o.emit(*combined(o, relation), other, *sources)
+        return
     if not o.has("EX"):
-        # The upper half of a 64-bit comparison reads this.
-        o.emit((f"{o.texts[0]}.gap",), gap, *sources)
         o.emit(*combined(o, relation), other, *sources, gap=lambda _, a, b: gap(a, b))
         return
-    low_gap = Source((f"{o.texts[5]}.gap",))
+    low = o.predicate(o.texts[5]), Source((f"{o.texts[5]}.gap",))
 
-    def test(a: Array, b: Array, low: Array) -> Array:
-        return np.where(a == b, relation(low, 0), relation(a, b))
+    def test(a: Array, b: Array, low_result: Array, _: Array) -> Array:
+        return np.where(a == b, low_result, relation(a, b))
 
-    def whole_gap(_: Array, a: Array, b: Array, low: Array) -> Array:
-        return (np.clip(gap(a, b), -(2**29), 2**29) << 32) + low
+    def whole_gap(_: Array, a: Array, b: Array, __: Array, low_gap: Array) -> Array:
+        return (np.clip(gap(a, b), -(2**29), 2**29) << 32) + sign * low_gap.astype(I64)
 
-    o.emit(*combined(o, test), other, *sources, low_gap, gap=whole_gap)
+    o.emit(*combined(o, test), other, *sources, *low, gap=whole_gap)
 
 
 def _select(o: Operands) -> None:
@@ -241,7 +248,8 @@ def _find_leading(o: Operands) -> None:
 
 def _extend(o: Operands) -> None:
     def run(value: Array, width: Array) -> Array:
-        spare = (U32(32) - np.minimum(width, U32(32))).view(value.dtype)
+        width = width & U32(31) if o.has("W") else np.minimum(width, U32(32))
+        spare = (U32(32) - width).view(value.dtype)
         return (value << spare >> spare).view(U32)
 
     o.emit(registers(o.texts[0]), run, o.signed(o.texts[1]), o.integer(o.texts[2]))

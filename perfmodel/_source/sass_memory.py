@@ -81,7 +81,8 @@ def access(o: Operands, opcode: str, stack: str | None) -> Memory:
             o.emit((target,), same, Source((source,)), kind="move")
     elif o.has("SPIN"):
         # The assembler's own loop for a float atomic. The model counts its retries.
-        o.emit(writes[:1], same, o.integer("0x1"))
+        for target, word in zip(writes, ("0x1", "0x0"), strict=False):
+            o.emit((target,), same, o.integer(word))
     elif o.has("CAS"):
         for target, expected in zip(writes, o.words(o.texts[at + 1], words), strict=True):
             o.emit((target,), same, Source((expected,)), kind="load")
