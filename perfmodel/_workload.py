@@ -86,6 +86,8 @@ class Stream:
     request_lines: float = 1
     line_sectors: float = 4
     """The lines of one request, and the most sectors that it asks for of each."""
+    repeats: float = 1
+    """The requests that touch each sector in a step."""
     moved_bytes: float = math.inf
     """What its lanes ask for over the launch."""
     again: "Stream | None" = None
@@ -128,7 +130,7 @@ class Phase:
     dependent_multiplies: float = 0
     """The same for 16 x 16 x 16 tensor multiplies."""
     bank_conflicts: float | None = None
-    """Where the registers are known: FP32 operands that wait for another from the same bank."""
+    """Where the registers are known: operands that wait for another from the same bank."""
     schedule_cycles: float = 0
     """For compiled code: a warp's instructions in order, with the delays between them."""
 

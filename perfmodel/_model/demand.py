@@ -154,7 +154,7 @@ def _phase(
     reading = _share(costs, all_costs, "load", "atomic") if moved.fetches else writing
     dram_s = (reading * read_s + writing * write_s) / blocks
     index = workload.phases.index(phase)
-    waited = trip(workload, gpu, moved.fetches, index)
+    waited = trip(workload, gpu, moved, index)
     return PhaseDemand(phase, costs, issue, math, l1, l2, port, dram_s, chain, waited)
 
 

@@ -9,7 +9,7 @@ from perfmodel._model import laws
 from perfmodel._model.demand import Demand, PhaseDemand
 from perfmodel._warp.costs import WARP_LANES
 
-_BARELY_BUSY = 0.01
+_BARELY_BUSY, _UNEVEN = 0.01, 1.1
 
 
 class Wave(NamedTuple):
@@ -87,6 +87,11 @@ def at_clock(demand: Demand, clock_hz: float) -> Timing:
     left = blocks - full_waves * resident * gpu.sm_count
     last = _wave(demand, clock_hz, on_busiest - full_waves * resident, left)
     full = _wave(demand, clock_hz, resident, resident * gpu.sm_count) if full_waves else last
+    if demand.workload.longest_block > _UNEVEN:
+        # The launch cannot end before its longest block, even if that has an SM to itself.
+        lone = _wave(demand, clock_hz, 1, 1).cycles - gpu.block_turnover_cycles
+        late = demand.workload.longest_block * lone - last.cycles - full_waves * full.cycles / 2
+        last = last._replace(waiting=last.waiting + max(0, late), cycles=last.cycles + max(0, late))
     seconds = laws.seconds(full_waves, full.cycles, last.cycles, clock_hz, _fixed_s(demand))
     return Timing(demand, clock_hz, full_waves, full, last, seconds)
 

@@ -26,6 +26,9 @@ from perfmodel._warp.costs import LINE_BYTES, SECTOR_BYTES
 from perfmodel._workload import Axis, Stream, Workload
 
 _FILLED = 0.8
+_JOINED, _JOINING_LINES = 0.43, 20
+# Schedulers favour some warps, so only this share of the stacks is in play at once.
+_FAVOURED = 2 / 3
 
 
 class Fetch(NamedTuple):
@@ -35,7 +38,6 @@ class Fetch(NamedTuple):
     l1_miss_bytes: float
     requests: float
     dram_bytes: float
-    """With a warm L2."""
 
 
 class Traffic(NamedTuple):
@@ -91,18 +93,19 @@ def traffic(
         for op in ("load", "store"):
             dram_bytes[op] += again_bytes * (stream.op in (op, "atomic"))
         if stream.op == "load":
-            own_bytes = uncached * (first_bytes.get(id(stream), 0) + again_bytes)
+            own_bytes = first_bytes.get(id(stream), 0) + again_bytes
             fetches.append(Fetch(stream, *_l1_misses(stream, l1, l1_bytes, gpu), own_bytes))
 
     stack_loads, stack_stores = (select(costs, "local", op) for op in ("load", "store"))
-    stack_missed = miss_share(workload.local_bytes, l1.block_bytes)
+    stack_missed = miss_share(_FAVOURED * workload.local_bytes, l1.block_bytes)
     read_bytes = sum(fetch.l1_miss_bytes for fetch in fetches)
     common = sum(f.l1_miss_bytes for f in fetches if is_common(f.stream)) / max(1, read_bytes)
     read_bytes += stack_missed * SECTOR_BYTES * sum(cost.sectors for cost in stack_loads)
     requests = sum(fetch.requests for fetch in fetches)
     requests += stack_missed * sum(cost.lines for cost in stack_loads)
-    # L1 writes through, and does not merge the stores of different instructions.
+    # L1 writes through.
     written = select(costs, "global", "store") + stack_stores
+    sent = 1 - _joined_share(workload)
     stack_evicted = miss_share(wave * workload.local_bytes, l2_bytes / 2)
     dram_bytes["store"] += stack_evicted * SECTOR_BYTES * sum(c.sectors for c in stack_stores)
     # SMs that ask for a line at the same moment share one read, until DRAM puts them out of step.
@@ -115,9 +118,9 @@ def traffic(
         l1_miss_bytes=read_bytes,
         l2_read_bytes=read_bytes * kept,
         l2_read_requests=requests * kept,
-        l2_write_bytes=SECTOR_BYTES * sum(cost.sectors for cost in written),
-        l2_write_requests=sum(cost.lines for cost in written),
-        l2_partial_bytes=sum(map(_partial_bytes, written)),
+        l2_write_bytes=sent * SECTOR_BYTES * sum(cost.sectors for cost in written),
+        l2_write_requests=sent * sum(cost.lines for cost in written),
+        l2_partial_bytes=sum(_partial_bytes(cost, sent) for cost in written),
         dram_read_bytes=dram_bytes["load"],
         dram_write_bytes=dram_bytes["store"],
         scattered=min(1, launch_bytes(reads, LINE_BYTES) / fetched - 1) if fetched else 0,
@@ -143,9 +146,23 @@ def _with_gaps(workload: Workload, writes: Sequence[Stream]) -> list[Stream]:
     return [stream for stream in stores if moved[stream.buffer] < _FILLED * sizes[stream.buffer]]
 
 
-def _partial_bytes(cost: AccessCost) -> float:
+def _joined_share(workload: Workload) -> float:
+    """L1 joins two stores to a sector if they come close together and span few lines."""
+    stores = [stream for stream in workload.streams if stream.op == "store" and stream.repeats > 1]
+    joined_bytes = 0.0
+    for stream in stores:
+        trips = sum(other.trips for other in workload.streams if other.loops == stream.loops)
+        waits_between = trips > 2 * math.prod(axis.repeats for axis in stream.loop_axes)
+        if stream.request_lines <= _JOINING_LINES and not waits_between:
+            joined_bytes += stream.moved_bytes * _JOINED * min(1, stream.repeats - 1)
+    if not joined_bytes:
+        return 0
+    return joined_bytes / sum(s.moved_bytes for s in workload.streams if s.op == "store")
+
+
+def _partial_bytes(cost: AccessCost, sent: float) -> float:
     """A sector that is partly written is taken to be at most half full."""
-    size_bytes = SECTOR_BYTES * cost.sectors
+    size_bytes = sent * SECTOR_BYTES * cost.sectors
     return min(size_bytes, 2 * max(0, size_bytes - cost.requested_bytes))
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from perfmodel._hardware.spec import Gpu
 from perfmodel._model import laws
-from perfmodel._model.traffic import Fetch, some_share
+from perfmodel._model.traffic import Fetch, Traffic, some_share
+from perfmodel._warp.costs import LINE_BYTES
 from perfmodel._workload import Workload
 
 
@@ -17,9 +18,9 @@ class Trip(NamedTuple):
     dram_cycles: float
 
 
-def trip(workload: Workload, gpu: Gpu, fetches: Sequence[Fetch], index: int) -> Trip:
+def trip(workload: Workload, gpu: Gpu, moved: Traffic, index: int) -> Trip:
     """For one phase. Its loops may differ: a second pass over a row finds it in a cache."""
-    phase = workload.phases[index]
+    phase, fetches = workload.phases[index], moved.fetches
     if not phase.global_trips:
         return Trip(0, 0)
     loops: dict[tuple[int, ...], list[Fetch]] = defaultdict(list)
@@ -32,7 +33,7 @@ def trip(workload: Workload, gpu: Gpu, fetches: Sequence[Fetch], index: int) -> 
             trips = sum(phase.global_trips for phase in workload.phases)
         # Warps wait for one another's loads where a barrier or the block's end soon follows.
         together = phase.global_trips <= 2 * max(1, phase.barriers)
-        one = _batch(workload, gpu, own, max(1, trips), together)
+        one = _batch(workload, gpu, own, max(1, trips), together, moved.uncached)
         cycles, dram_cycles = cycles + trips * one.cycles, dram_cycles + trips * one.dram_cycles
         all_trips += trips
     if not all_trips:
@@ -41,22 +42,28 @@ def trip(workload: Workload, gpu: Gpu, fetches: Sequence[Fetch], index: int) -> 
 
 
 def _batch(
-    workload: Workload, gpu: Gpu, fetches: Sequence[Fetch], trips: float, together: bool
+    workload: Workload,
+    gpu: Gpu,
+    fetches: Sequence[Fetch],
+    trips: float,
+    together: bool,
+    uncached: float,
 ) -> Trip:
     """A batch is as slow as its slowest load."""
-    misses = missing = from_dram = 0.0
+    misses = missing = dram_lines = 0.0
     for stream, l1_miss_bytes, requests, dram_bytes in fetches:
         # Warps that share data wait for one another's loads of it too.
         groups = 1 if together else max(1, workload.warps_per_block / stream.readers)
-        each = requests / (workload.blocks * groups * trips)
-        misses += each
-        # The lines of one request tend to miss together.
-        missing += each / stream.request_lines
-        from_dram += each * min(1, dram_bytes / max(1, l1_miss_bytes))
+        batches = workload.blocks * groups * trips
+        misses += requests / batches
+        dram_lines += min(requests, dram_bytes / LINE_BYTES) / batches
+        # The lines of one request tend to miss together, and so do those of a second pass.
+        each = requests / batches / stream.request_lines
+        missing += min(each, l1_miss_bytes / stream.moved_bytes) if stream.again else each
     past_l1 = min(1, missing)
-    in_dram = max(some_share(from_dram), past_l1 * from_dram / misses) if misses else 0
-    in_dram = min(in_dram, past_l1)
+    direct = sum(f.dram_bytes for f in fetches) / max(1, sum(f.l1_miss_bytes for f in fetches))
+    in_dram = uncached * min(past_l1, max(some_share(dram_lines), past_l1 * direct))
     l2 = laws.slowest(gpu.l2_latency_cycles, max(1, misses), gpu.latency_spread)
-    dram = laws.slowest(gpu.dram_latency_cycles, max(1, from_dram), gpu.latency_spread)
+    dram = laws.slowest(gpu.dram_latency_cycles, max(1, dram_lines), gpu.latency_spread)
     cycles = (1 - past_l1) * gpu.l1_latency_cycles + (past_l1 - in_dram) * l2 + in_dram * dram
     return Trip(cycles, in_dram * dram)

@@ -129,7 +129,10 @@ class Machine:
             doubts = frozenset(d for d in doubts if d.kind != "argument") or doubts
         else:
             results = compute.run(*values)
-            if compute.gap and not doubts:
+            # A comparison may be joined to a predicate that is not known, and still count.
+            pairs = zip(compute.reads, values, strict=True)
+            numbers = (name for name, value in pairs if value.dtype != np.bool_)
+            if compute.gap and not (doubts and self.doubts(numbers, active)):
                 self.gaps[compute] = compute.gap(*values), active
         if compute.kind == "load":
             doubts = frozenset([Doubt("data", instruction.place)])

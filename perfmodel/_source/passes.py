@@ -29,6 +29,7 @@ _PERIODS = (1, 2, 3, 4, 5, 6, 8, 12, 16)
 # Passes before giving up on a period for every register, and before looking far ahead for an end.
 _PATIENCE, _LONG_PATIENCE = 2 * max(_PERIODS) + 2, 300
 _NEVER, _FAR = 1 << 60, 1 << 16
+_SAMPLE_WORK, _MOST_SAMPLES = 12_000, 64
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -87,7 +88,8 @@ class _Runner:
         self.position: Array = np.zeros((1, 1), I64)
         self.executed = self.skips = 0
         self.history: list[_Pass] = []
-        self.looked_far = False
+        self.looked_far = self.counted = False
+        self.pass_work = 1.0
 
     def run(self) -> None:
         machine, loop = self.machine, self.loop
@@ -95,7 +97,8 @@ class _Runner:
         while not loop.members.isdisjoint(machine.waiting):
             self._remember()
             if not self._skip():
-                if self.executed >= DATA_PASSES - 1 and loop in machine.left_on_data:
+                long = self.executed >= DATA_PASSES - 1
+                if long and loop in machine.left_on_data and not self.counted:
                     machine.cut_short.add(loop)
                 self._pass()
         machine.cut_short.discard(loop)
@@ -110,7 +113,9 @@ class _Runner:
                 "make it shorter."
             )
         machine.gaps, machine.passes = {}, (*self.outer[1], self.position)
+        before = machine.work
         _run(machine, self.loop.body, self.lore)
+        self.pass_work = max(self.pass_work, machine.work - before)
         self.position = self.position + 1
         self.executed += 1
 
@@ -129,6 +134,11 @@ class _Runner:
             return
         self.history.append(_Pass(self._state(), waiting[self.loop.head], self.machine.gaps))
         del self.history[:-_PATIENCE]
+        if len(self.history) == 3 and not self.counted:
+            ending = (line for line in self._lines(1) if line.test in self.loop.ending_tests)
+            self.counted = bool(
+                (_periods_ahead(list(ending), self.history[-1].mask) < _NEVER).all()
+            )
 
     def _skip(self) -> bool:
         """Skip ahead if that is possible and worth it."""
@@ -155,22 +165,30 @@ class _Runner:
                 )
             self.looked_far, ahead = True, np.minimum(ahead, _FAR)
         ahead = np.minimum(ahead, _periods_ahead(lines, mask))
-        depth = len(self.outer[1]) + loop.height
-        samples = 1 if self.skips > 1 else {1: 8, 2: 2}.get(depth, 1)
-        samples = max(1, samples // period)
-        if ahead.max() <= samples:
+        samples = self._samples(period)
+        if ahead.max() <= max(samples, _LONG_PATIENCE // period * bool(stale)):
             return False
-        self._sample(period, steps, lines, compact(np.maximum(ahead, samples)), samples)
         for name in stale:
             self.machine.unknown[name] = Unknown(EVERY_LANE, frozenset([Doubt("loop", loop.place)]))
+        self._sample(period, steps, lines, compact(np.maximum(ahead, samples)), samples)
         return True
+
+    def _samples(self, period: int) -> int:
+        """The periods to run of a stretch. An outermost loop takes as many as its work allows."""
+        around = len(self.outer[1])
+        if around:
+            return 2 if around + self.loop.height == 2 and self.skips < 2 and period == 1 else 1
+        affordable = int(_SAMPLE_WORK / 4 ** max(0, self.skips - 1) / self.pass_work / period)
+        return min(_MOST_SAMPLES, 1 << max(affordable, 2 if self.skips < 2 else 1).bit_length() - 1)
 
     def _period(self) -> tuple[int, dict[str, Array], list[str]] | None:
         """The shortest period, each register's step in it, and the registers that have none."""
         machine, history = self.machine, self.history
         now, mask, _ = history[-1]
         known = [name for name in now if not machine.doubts([name], mask)]
-        ending = [name for name in known if name in self.loop.ending]
+        # After long enough, a loop with a count is taken to run to it, whatever else could end it.
+        patient = self.executed < _LONG_PATIENCE or not self.counted
+        ending = [name for name in known if name in self.loop.ending and patient]
         best = None
         for period in _PERIODS:
             if 2 * period >= len(history):
@@ -208,13 +226,10 @@ class _Runner:
         machine, loop = self.machine, self.loop
         skipping = self.history[-1].mask & (ahead > samples)[..., None]
         machine.weight = self.outer[0] * ahead / samples
-        machine.trace.extrapolated = True
         done = 0 * ahead
+        machine.trace.extrapolated += 1
         for chosen in _spread(
-            ahead,
-            samples,
-            len(machine.trace.blocks),
-            self.executed + int(self.outer[1][-1].flat[0] if self.outer[1] else 0),
+            ahead, samples, len(machine.trace.blocks), machine.trace.extrapolated
         ):
             self._advance(steps, chosen - done, period, skipping)
             before = self._state()

@@ -107,7 +107,7 @@ class Instruction:
     """Until the warp's next instruction, where the assembler has fixed that. It covers the latency
     of arithmetic, so `reads` and `writes` then name only what has no fixed latency."""
     bank_conflicts: int | None = None
-    """For FP32 arithmetic in machine code, its further turns of one register bank."""
+    """For floating-point arithmetic in machine code, its further turns of one register bank."""
     computes: tuple[Compute, ...] = ()
     memory: tuple[Memory, ...] = ()
     """Requests take their addresses before `computes` run."""

@@ -7,6 +7,7 @@ neighbouring boxes turn out to do different work, they are cut again.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ _Box = tuple[_Span, ...]
 _FIRST_WARPS, _LEAST_BOXES, _MOST_BOXES = 256, 16, 64
 _MOST_WARPS, _MOST_BLOCKS = 2048, 256
 _ROUNDS = 6
-_WORK = 250_000
+_WORK = 150_000
 _GOOD_ENOUGH = 0.003
 
 
@@ -135,12 +136,12 @@ def _errors(boxes: list[_Box], totals: Array) -> tuple[Array, list[tuple[int, in
     sides = high - low
     sizes = sides.prod(axis=1, dtype=float)
     scaled = totals / np.maximum(sizes @ totals, 1)
-    apart = np.abs(scaled[:, None] - scaled).max(axis=2)
-    overlaps = (low[:, None] < high) & (low < high[:, None])
+    apart = reduce(np.maximum, (np.abs(total[:, None] - total) for total in scaled.T))
+    overlaps = [(a[:, None] < b) & (a < b[:, None]) for a, b in zip(low.T, high.T, strict=True)]
     errors = np.zeros(len(boxes))
     cuts: list[tuple[int, int] | None] = [None] * len(boxes)
-    for axis in range(3):
-        beside = np.delete(overlaps, axis, axis=2).all(axis=2) & (sides[:, axis, None] > 1)
+    for axis in np.flatnonzero(sides.max(axis=0) > 1).tolist():
+        beside = overlaps[axis - 1] & overlaps[axis - 2] & (sides[:, axis, None] > 1)
         for edge, other, inward in ((low, high, 1), (high, low, -1)):
             touching = apart * (beside & (edge[:, axis, None] == other[:, axis]))
             error, neighbour = touching.max(axis=1) * sizes / 4, touching.argmax(axis=1)

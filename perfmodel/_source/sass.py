@@ -242,8 +242,8 @@ class _Reader:
             fields |= _unread(o, line)
         if opcode in _FLOPS and not o.has("F32") and o.computes[-1].kind != "move":
             fields["flops"] = _FLOPS[opcode]
-        conflicts = self._bank_conflicts(line)
-        if fields["pipe"] == "fp32":
+        conflicts = self._bank_conflicts(line, double=fields["pipe"] == "fp64")
+        if fields["pipe"] in ("fp32", "fp64"):
             fields["bank_conflicts"] = conflicts
         computes = tuple(map(self._paired, o.computes))
         fields |= _synchronisation(line) | self._schedule(line)
@@ -251,14 +251,16 @@ class _Reader:
             name, line.place, guard=line.guard, computes=computes, memory=memory, **fields
         )
 
-    def _bank_conflicts(self, line: _Line) -> int:
+    def _bank_conflicts(self, line: _Line, double: bool) -> int:
         """Registers lie in two banks, each of which gives one operand a cycle.
 
-        An operand that the last instruction marked for reuse needs no bank.
+        An operand that the last instruction marked for reuse needs no bank. A double needs both.
         """
         operands = [_OPERAND.search(text) for text in line.text.split(",")[1:]]
         read = {(slot, int(found[1])) for slot, found in enumerate(operands) if found}
-        banks = [number % 2 for number in {number for _, number in read - self.reused}]
+        banks = [
+            0 if double else number % 2 for number in {number for _, number in read - self.reused}
+        ]
         self.reused = {(slot, int(f[1])) for slot, f in enumerate(operands) if f and f[2]}
         return max(banks.count(0), banks.count(1), 1) - 1
 

@@ -58,6 +58,7 @@ class Module:
     parameters_at: int
     compiler_constants: bytes
     constants: dict[str, Array] = field(default_factory=dict)
+    reals: dict[tuple[str, bool], Source] = field(default_factory=dict)
 
     def literal(self, value: int) -> str:
         """A register that holds 32 fixed bits."""
@@ -67,11 +68,13 @@ class Module:
         return name
 
 
+@cache
 def is_predicate(text: str) -> bool:
     """Whether an operand is one."""
     return _PREDICATE.fullmatch(text) is not None
 
 
+@cache
 def registers(text: str, count: int = 1) -> tuple[str, ...]:
     """The names that a destination of `count` words writes."""
     if text in ("RZ", "URZ", "PT", "UPT"):
@@ -190,6 +193,14 @@ class Operands:
 
     def real(self, text: str, double: bool = False) -> Source:
         """A float or a double."""
+        if "[" in text:
+            return self._real(text, double)
+        # Unrolled arithmetic names the same few registers thousands of times.
+        if (text, double) not in self.module.reals:
+            self.module.reals[text, double] = self._real(text, double)
+        return self.module.reals[text, double]
+
+    def _real(self, text: str, double: bool) -> Source:
         bare = re.sub(r"[|+\s]|^-", "", text) if "[" not in text else text.strip("-|")
         if bare[0].isdigit() or bare in ("INF", "QNAN", "SNAN"):
             value = float(text.replace("QNAN", "nan").replace("SNAN", "nan"))

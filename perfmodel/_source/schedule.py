@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from perfmodel._source.flow import Flow, Loop
+from perfmodel._source.flow import END, Flow, Loop
 from perfmodel._source.program import Instruction, Memory
 from perfmodel._workload import Space
 
@@ -112,7 +112,11 @@ class _Walker:
                 waits.barriers += share
                 self.phase = self.phases.setdefault(instruction, len(self.phases) + 1)
                 self.phase_began = self.now
-        if block.taken is not None and (block.following is None or 0 <= block.taken <= index):
+        if (
+            block.taken is not None
+            and block.taken != END
+            and (block.following not in self.executed or block.taken <= index)
+        ):
             self.result.waits[index, self.phase].cycles += share * _TAKEN_BRANCH_CYCLES
             self.now += _TAKEN_BRANCH_CYCLES
 

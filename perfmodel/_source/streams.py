@@ -248,6 +248,7 @@ def _shaped(group: _Group, earlier: list[_Group]) -> Stream:
         share=float(group.launch_bytes / group.own_bytes / blocks),
         request_lines=lines / len(np.unique(warp)),
         line_sectors=asked / lines,
+        repeats=sum(len(np.unique(each)) for each in group.pieces) / len(sectors),
         moved_bytes=float(group.launch_bytes),
         again=before,
         trips=group.trips,

@@ -100,7 +100,8 @@ class Trace:
     doubts: dict[tuple[Use, Place], set[Doubt]] = field(default_factory=dict)
     scattered: set[Memory] = field(default_factory=set)
     """Requests whose addresses were made up."""
-    extrapolated: bool = False
+    extrapolated: int = 0
+    """How many stretches of passes were sampled."""
 
     def whole(self, values: Array) -> Array:
         """An array with a value for every warp."""

@@ -1,0 +1,123 @@
+// Control flow that sampling and extrapolation must get right.
+#define KERNEL(name) extern "C" __global__ void name(const float* x, float* y, int n, int m)
+#define I (blockIdx.x * blockDim.x + threadIdx.x)
+
+KERNEL(grid_stride) {
+    for (size_t i = I; i < (size_t)n * m; i += gridDim.x * blockDim.x) y[i] = x[i + 1];
+}
+KERNEL(ragged_rows) {
+    float sum = 0;
+    for (int row = blockIdx.x; row < n; row += gridDim.x)
+        for (int col = threadIdx.x; col < m; col += blockDim.x) sum += x[row * m + col];
+    y[I] = sum;
+}
+KERNEL(triangle) {
+    float sum = 0;
+    for (int i = 0; i < n / 4; i++)
+        for (int j = 0; j <= i; j++) sum += x[i * m + j + I];
+    y[I] = sum;
+}
+KERNEL(own_length) {
+    float sum = 0;
+    if (I < n)
+        for (int j = 0; j <= I; j++) sum += x[I * m + j];
+    y[I] = sum;
+}
+KERNEL(turning_guard) {
+    for (int j = 0; j < n; j++) {
+        if (j > m + threadIdx.x) y[j * 64 + threadIdx.x] = x[j];
+        if (j % 7 == 0) y[j + 3 * threadIdx.x] = 0;
+    }
+}
+KERNEL(three_stages) {
+    __shared__ float tiles[3][32 * 64];
+    int stage = 0;
+    for (int j = 0; j < n; j++) {
+        tiles[stage][threadIdx.x * (stage + 1)] = x[j * m + I];
+        __syncthreads();
+        stage = stage == 2 ? 0 : stage + 1;
+        y[I] += tiles[stage][threadIdx.x];
+    }
+}
+KERNEL(wrapping) {
+    int row = 0, col = 0;
+    for (int j = 0; j < n; j++) {
+        if (++col == m) col = 0, row++;
+        y[threadIdx.x * (row + 1) + col] = x[j];
+    }
+}
+KERNEL(squares) {
+    for (int j = 0; j * j < n * m; j++) y[j + I] = x[j * j];
+}
+KERNEL(staircase) {
+    for (int j = 0; j >> 4 < n; j += 17) y[j + I] = x[j];
+}
+KERNEL(downwards) {
+    for (long long j = (long long)n * 64 + threadIdx.x; j >= m; j -= 61) y[j] = x[2 * j];
+}
+KERNEL(halving) {
+    __shared__ float s[256];
+    for (int row = 0; row < n / 8; row++)
+        for (int step = blockDim.x / 2; step; step /= 2) {
+            if (threadIdx.x < step) s[2 * threadIdx.x] += s[threadIdx.x + step];
+            __syncthreads();
+        }
+    y[I] = s[0];
+}
+KERNEL(early_exit) {
+    for (int j = 0; j < n; j++) {
+        if (j == m + blockIdx.x) return;
+        if (j & 1) continue;
+        y[j * 32 + I] = x[j];
+    }
+}
+KERNEL(flat_image) {
+    for (int i = I; i < n * m; i += gridDim.x * blockDim.x) {
+        int row = i / m, col = i % m;
+        if (row > 0 && col > 0 && col < m - 1) y[i] = x[i - m] + x[i + 1];
+    }
+}
+KERNEL(lower_blocks) {
+    if (blockIdx.x <= blockIdx.y) y[I + blockIdx.y * n] = x[I * 3];
+}
+KERNEL(few_busy) {
+    if (I < n) y[I] = x[I];
+}
+KERNEL(halo) {
+    int col = blockIdx.x * 30 + threadIdx.x - 1, row = blockIdx.y * 6 + threadIdx.y - 1;
+    if (col >= 0 && col < m && row >= 0 && row < n) y[row * m + col] = x[row * 1024 + col];
+}
+KERNEL(random_walk) {
+    unsigned state = I;
+    for (int j = 0; j < n; j++) {
+        state = state * 1664525 + 1013904223;
+        y[state >> 20] = x[j];
+    }
+}
+KERNEL(forever) {
+    while (true) ((volatile float*)y)[I] += 1;
+}
+KERNEL(stuck) {
+    for (int j = 0; j < n; j += m) ((volatile float*)y)[j] += 1;
+}
+KERNEL(overshoot) {
+    for (long long j = 0; j != n; j += m) ((volatile float*)y)[j & 63] += 1;
+}
+KERNEL(orbit) {
+    unsigned state = I | 1;
+    while (state != n) ((volatile float*)y)[I] = state = state * 1664525;
+}
+KERNEL(escape) {
+    float c = 0.4f - 1e-3f * I, z = 0;
+    int j = 0;
+    for (; j < n && z < 2; j++) z = z * z + c;
+    y[I] = j;
+}
+KERNEL(search) {
+    int j = 0;
+    while (j < n && x[j * m + I] != 7) j++;
+    y[I] = j;
+}
+KERNEL(chase) {
+    for (int at = I; at >= 0; at = __float_as_int(x[at])) y[at] = 0;
+}
