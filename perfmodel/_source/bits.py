@@ -77,7 +77,7 @@ def fused(a: Array, b: Array, c: Array) -> Array:
     """a * b + c as a double, without rounding the product. A double's division relies on that."""
     product = a.astype(F64, copy=False) * b
     total = product + c
-    if a.dtype != F64:
+    if b.dtype != F64:
         return total
     # Dekker's product and Knuth's sum give what each rounding lost.
     a_top, b_top = ((v.view(U64) & ~U64(2**27 - 1)).view(F64) for v in (a, b))
