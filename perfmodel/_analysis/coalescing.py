@@ -213,5 +213,6 @@ def _dense(stream: Stream, used: float) -> Stream:
         grid_z=z,
         readers=min(stream.readers, max(1, used)),
         random=False,
+        request_lines=1,
         line_sectors=LINE_BYTES / SECTOR_BYTES,
     )

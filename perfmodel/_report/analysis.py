@@ -66,6 +66,8 @@ def _findings(a: Analysis) -> str:
 def _gain(finding: Finding) -> str:
     if finding.speedup > WORTH_MAKING:
         return f"{finding.speedup:.2f}x as fast, {duration(finding.seconds)}"
+    if finding.speedup < 1 / WORTH_MAKING:
+        return f"no gain on its own, since it would take {duration(finding.seconds)}"
     return "little or no gain in this launch"
 
 
