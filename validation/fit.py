@@ -1,4 +1,4 @@
-"""Fit the model's free constants, and write them into gpu_specs/. Needs scipy.
+"""Fit the model's free constants, and write them into gpu_specs/. Needs scipy and nvcc.
 
     python validation/fit.py
 
@@ -8,6 +8,7 @@ Each group of constants is fitted to the rows that its `source` names, and to no
 import re
 from pathlib import Path
 
+import corpus_accuracy as corpus
 import numpy as np
 from scipy.optimize import least_squares
 
@@ -16,7 +17,9 @@ from perfmodel._hardware.spec import FIGURES
 from perfmodel._measure.recorded import published_timing, table
 from perfmodel._measure.records import read_record
 from perfmodel._model.counters import counters
+from perfmodel._model.demand import demand
 from perfmodel._model.predict import time_case
+from perfmodel._model.timing import at_clock, clocks
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMON, HOPPER, T4 = "architectures/common", "architectures/sm_90", "t4"
@@ -29,7 +32,8 @@ TRAFFIC = {
 TIME = dict.fromkeys(
     (
         *("overlap_exponent", "resource_exponent", "fp32_extra_slots", "global_extra_slots"),
-        *("l1_misses_split", "cold_start_s"),
+        *("l1_misses_split", "cold_start_s", "latency_spread", "dram_queue_gain"),
+        *("bank_conflict_slots", "l2_partial_gain"),
     ),
     COMMON,
 )
@@ -55,6 +59,20 @@ def traffic_ratios(gpu, measured, case):
 
 def time_ratios(gpu, seconds, case):
     return [time_case(case, gpu).seconds / seconds]
+
+
+def workload_ratios(gpu, seconds, workload):
+    needs = demand(workload, gpu)
+    return [at_clock(needs, clocks(needs).usual_hz).seconds / seconds]
+
+
+def timed():
+    """The H200's times: for other settings of our kernels, and the corpus but its held-out third."""
+    for key, measured, case in ours("h200-variants.json"):
+        yield key, measured.seconds, case.kernel.workload(case, load_gpu(key))
+    for launch in corpus.launches():
+        if corpus.group(launch).endswith("fitted"):
+            yield "h200", launch["measured"]["h200"]["seconds"], corpus.studied(launch).workload
 
 
 def fit(constants, ratios, rows, found):
@@ -105,8 +123,7 @@ def published():
 def main():
     found = {}
     fit(TRAFFIC, traffic_ratios, ours("h200-standard.json"), found)
-    times = [(key, measured.seconds, case) for key, measured, case in ours("h200-variants.json")]
-    fit(TIME, time_ratios, times, found)
+    fit(TIME, workload_ratios, list(timed()), found)
     fit(PUBLISHED, time_ratios, list(published()), found)
 
 
