@@ -133,6 +133,7 @@ EXPRESSIONS = {
         lambda x: int(x.a / 5) + max(x.a, x.b)
     ),
     "(long long)b * 9 < (long long)((unsigned)n >> 26)": lambda x: x.b * 9 < 63,
+    "(int)__fmaf_rd(f, 4.0f, 0.5f * t)": lambda x: int(x.f * 4 + x.t / 2),
     "(t * m + 7) >> 4": lambda x: x.t * x.m + 7 >> 4,
 }
 KERNEL = """\
@@ -408,6 +409,14 @@ def test_a_shared_atomic_on_doubles_runs_once():
     built = build(source, "k", "9.0")
     ours, theirs = (counts(run(read(built), built, {})) for read in (from_ptx, from_sass))
     assert ours == theirs
+
+
+@pytest.mark.parametrize(("branch", "lanes"), [("", 1), ("@%p1 add.u64 %rd4, %rd4, 64;", 32)])
+def test_one_lane_adds_for_all_only_where_all_share_the_address(read, branch, lanes):
+    start = "setp.lt.u32 %p1, %r1, 9; mov.u64 %rd4, %rd1;"
+    program, built = read(kernel_of(f"{start} {branch} red.global.add.u32 [%rd4], 1;"))
+    ((_, offsets),) = requests(run(program, built, {}), "atomic")
+    assert len(offsets) == lanes
 
 
 def test_loads_move_up_but_not_past_a_store_that_may_overlap(read):

@@ -36,6 +36,7 @@ COLLECTIVES = frozenset(
 """Their results depend on more than their lane's sources."""
 _IMPURE = ACCESSES | FENCES | COLLECTIVES | {"label", "bra", "nounroll", "hint"}
 
+_ORDERED = frozenset({"volatile", "relaxed", "acquire", "release", "mmio", "cv"})
 _TYPE = re.compile(r"pred|(?:[busf]|bf|tf)\d+(?:x2)?|u?e\dm\d(?:x\d)?")
 _serial = count()
 
@@ -63,7 +64,7 @@ class Op:
 
     def has(self, *modifiers: str) -> bool:
         """Whether the opcode has any of these suffixes."""
-        return any(modifier in self.modifiers for modifier in modifiers)
+        return not set(modifiers).isdisjoint(self.modifiers)
 
     @property
     def types(self) -> tuple[str, ...]:
@@ -91,8 +92,7 @@ class Op:
     @property
     def is_plain_access(self) -> bool:
         """Whether it is a load or store that may be merged or removed."""
-        ordered = self.has("volatile", "relaxed", "acquire", "release", "mmio", "cv")
-        return self.opcode in ("ld", "st") and not ordered
+        return self.opcode in ("ld", "st") and _ORDERED.isdisjoint(self.modifiers)
 
     def then(self, name: str, targets: Iterable[str], *sources: Value) -> "Op":
         """Another operation at the same place, under the same guard."""
@@ -197,7 +197,7 @@ def stable_registers(code: list[Op]) -> set[str]:
 
 def may_overlap(a: Op, b: Op, same_base: bool) -> bool:
     """Whether the assembler must keep the order of an access `a` and a store or fence `b`."""
-    if a.space in ("const", "param") or (a.has("nc") and b.opcode not in FENCES):
+    if a.space in ("const", "param") or ("nc" in a.modifiers and b.opcode not in FENCES):
         return False
     if b.opcode in FENCES:
         return True

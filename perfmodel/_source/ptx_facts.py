@@ -14,6 +14,7 @@ from perfmodel._source.ptx_code import (
     is_float,
     temporary,
     type_bits,
+    written_once,
 )
 from perfmodel._source.ptx_forms import through_words
 from perfmodel._source.ptx_simplify import is_linear
@@ -100,13 +101,14 @@ def low_bits(code: list[Op]) -> Callable[[Value], LowBits]:
     return lambda v: _low(0, v) if isinstance(v, int) else facts.get(v, LowBits(1, 0))
 
 
-def varying(code: list[Op]) -> set[str]:
-    """The registers that may differ among a warp's lanes, whatever branches the lanes take."""
+def varying(code: list[Op], by_branches: bool = False) -> set[str]:
+    """The registers that may differ among a warp's lanes, if asked also by the paths they take."""
+    once = written_once(code)
 
     def transfer(op: Op, facts: list[bool]) -> bool:
         if op.opcode == "special":
             return op.label.startswith(("tid", "lane", "warp"))
-        return any(facts) or not op.is_pure
+        return any(facts) or not op.is_pure or (by_branches and not once.issuperset(op.targets))
 
     facts = _solve(code, lambda _: False, transfer, max)
     return {name for op in code for name in op.targets if facts.get(name, True)}
@@ -169,13 +171,15 @@ def with_locals_in_registers(code: list[Op]) -> list[Op] | None:
 
 def with_uniform_accesses(code: list[Op], differing: set[str], architecture: int) -> Iterator[Op]:
     """Where all lanes have one address, constants need no request and one lane adds for all."""
+    scattered = varying(code, by_branches=True)
     for op in code:
         if op.opcode in ACCESSES and op.sources[0] not in differing:
             if op.space in ("const", "param") and architecture >= 75:
                 op.modifiers = ("uniform", *op.modifiers)
             elif op.opcode in ("atom", "red") and op.space == "global" and not is_float(op.type):
                 combines = architecture >= 80 and op.has("min", "max", "and", "or", "xor")
-                if op.has("add") or (combines and type_bits(op.type) == 32):
+                combines = op.has("add") or (combines and type_bits(op.type) == 32)
+                if combines and op.sources[0] not in scattered:
                     elect = op.then("elect", [temporary(1)])
                     op.modifiers, op.sources = (
                         ("elected", *op.modifiers),

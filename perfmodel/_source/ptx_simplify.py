@@ -26,7 +26,8 @@ from perfmodel._source.ptx_floats import meaning_of
 from perfmodel._source.ptx_values import UnmodelledError, compute
 
 _SUM_DEPTH = 6
-_REMEMBERED_LOADS = 256
+# These only bound the work.
+_REMEMBERED_LOADS, _PAST_STORES = 256, 32
 
 Stamp = tuple[Value, int]
 """A register, and how often it had been written."""
@@ -207,7 +208,7 @@ class _Numbering:
         if op.opcode in STORES or op.opcode in FENCES or (base and op.has("acquire", "volatile")):
             self.loaded = {
                 where: (access, its_base, values)
-                for where, (access, its_base, values) in self.loaded.items()
+                for where, (access, its_base, values) in list(self.loaded.items())[-_PAST_STORES:]
                 if not may_overlap(access, op, its_base == base)
             }
         elif op.is_plain_access and type_bits(op.type) <= 64:
