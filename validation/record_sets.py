@@ -1,6 +1,7 @@
 """Measure the `variants` and `unseen` records on this machine's GPU.
 
     python validation/record_sets.py FOLDER SEED
+    python validation/record_sets.py FOLDER tuning    # that record alone: see tuning_cases.py
 
 `variants` moves each setting of each kernel away from its default. `unseen` draws kernels, types,
 sizes and settings at random, to check the model on launches that played no part in shaping it.
@@ -111,6 +112,10 @@ def unseen(seed):
 
 
 def main():
+    if sys.argv[2] == "tuning":
+        from tuning_cases import record_tuning
+
+        return record_tuning(sys.argv[1])
     with open_device() as device:
         for name, cases in (("variants", variants()), ("unseen", unseen(int(sys.argv[2])))):
             record = make_record(device, list(measure(device, list(cases), silent).values()))
