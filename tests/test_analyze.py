@@ -180,7 +180,15 @@ def test_a_data_dependent_address_is_named_with_its_load(analyze):
     (unknown,) = a.unknowns
     assert (unknown.use, unknown.cause, unknown.line) == ("address", "data", line_of("x[at]"))
     assert unknown.origins == (f"mine.cu:{line_of('index[I]')}",)
-    assert unknown.message in a.assumptions and "2^20" in render_analysis(a).split("Findings")[0]
+    assert (
+        unknown.message in a.assumptions and "1,048,576" in render_analysis(a).split("Findings")[0]
+    )
+
+
+def test_the_range_of_loaded_indices_can_be_given(analyze):
+    anywhere, few = analyze("gather"), analyze("gather", index_range=8)
+    assert few.seconds < anywhere.seconds and "below 8 " in few.unknowns[0].message
+    assert [line.sectors for line in few.lines if "x[at]" in line.text] == [(1 + 4) / 2]
 
 
 def test_a_call_that_is_not_modelled_is_named(analyze):

@@ -20,6 +20,7 @@ from perfmodel._build.arguments import bind
 from perfmodel._build.compile import build
 from perfmodel._model.counters import counters
 from perfmodel._report.text import table
+from perfmodel._source import INDEX_RANGE
 
 CORPUS = Path(__file__).parent / "corpus"
 CARDS = ("h100", "h200")
@@ -62,7 +63,11 @@ def studied(launch, ptx=False):
     code = build(CORPUS / launch["source"], launch["kernel"], gpu.compute_capability)
     code = replace(code, sass=None) if ptx else code
     shape = checked_shape(gpu, launch["grid"], launch["block"], launch["dynamic_shared"])
-    return study_launch(code, bind(code, launch["args"]), shape, gpu, None)
+    ranges = [
+        b["range"][1] for b in launch["buffers"].values() if "int" in b["type"] and "range" in b
+    ]
+    index_range = max(ranges, default=INDEX_RANGE)
+    return study_launch(code, bind(code, launch["args"]), shape, gpu, None, index_range)
 
 
 def errors(launch, ptx=False):

@@ -67,7 +67,7 @@ def workload_ratios(gpu, seconds, workload):
 
 
 def timed():
-    """The H200's times: for other settings of our kernels, and the corpus but its held-out third."""
+    """The H200's times: for other settings of our kernels, and the corpus's rows for fitting."""
     for key, measured, case in ours("h200-variants.json"):
         yield key, measured.seconds, case.kernel.workload(case, load_gpu(key))
     for launch in corpus.launches():

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 from perfmodel._analysis import limits
 from perfmodel._build.compile import Build, build
-from perfmodel._errors import checked_clock_hz
+from perfmodel._errors import checked_clock_hz, whole_number
 from perfmodel._files import PathLike
+from perfmodel._source import INDEX_RANGE
 
 if TYPE_CHECKING:
     from perfmodel._analysis.results import Analysis
@@ -31,19 +32,22 @@ def analyze(
     defines: Sequence[str] | Mapping[str, object] = (),
     options: Sequence[str] = (),
     clock_mhz: float | None = None,
+    index_range: int = INDEX_RANGE,
     measure: bool = False,
 ) -> Analysis:
     """Profile one launch of your own kernel on a named card or a spec file, with no GPU.
 
     `source` is a .cu or .ptx file, or such text. `kernel` can be left out if there is only one.
     `args` gives the scalars by name, as {"n": 4096}; pointers need nothing. `dynamic_shared` is in
-    bytes. `measure` also times the launch on this machine's GPU. Host code is never run.
+    bytes. Where loaded integers decide addresses, they are taken as random below `index_range`.
+    `measure` also times the launch on this machine's GPU. Host code is never run.
     """
     from perfmodel._hardware.catalog import load_gpu
 
     card = load_gpu(gpu)
     shape = limits.checked_shape(card, grid, block, dynamic_shared)
     clock_hz = checked_clock_hz(clock_mhz)
+    whole_number("the index range", index_range, 1, 2**31)
     given = {} if args is None else args
     build_for = partial(build, source, kernel, includes=includes, defines=defines, options=options)
     with ExitStack() as stack:
@@ -61,12 +65,14 @@ def analyze(
 
         arguments = bind(code, given)
         if device is None:
-            return analysis_of(study_launch(code, arguments, shape, card, clock_hz), None)
+            return analysis_of(
+                study_launch(code, arguments, shape, card, clock_hz, index_range), None
+            )
 
         from perfmodel._measure import user_kernel
 
         user_kernel.require_scalars(code, arguments)
-        study = study_launch(code, arguments, shape, card, clock_hz)
+        study = study_launch(code, arguments, shape, card, clock_hz, index_range)
         if device.compute_capability != card.compute_capability:
             code = build_for(device.compute_capability)
         return analysis_of(study, user_kernel.measure(device, study, code, bind(code, given)))

@@ -16,6 +16,7 @@ from perfmodel._hardware.occupancy import most_registers
 from perfmodel._hardware.spec import TENSOR_PAIRS, Gpu
 from perfmodel._model.demand import demand
 from perfmodel._model.timing import Timing, at_clock, clocks
+from perfmodel._source import INDEX_RANGE
 from perfmodel._source.accesses import Key
 from perfmodel._source.flow import Flow
 from perfmodel._source.launch import Launch, execute
@@ -127,14 +128,19 @@ class Study:
 
 
 def study_launch(
-    build: Build, arguments: Arguments, shape: Shape, gpu: Gpu, clock_hz: float | None
+    build: Build,
+    arguments: Arguments,
+    shape: Shape,
+    gpu: Gpu,
+    clock_hz: float | None,
+    index_range: int = INDEX_RANGE,
 ) -> Study:
     """Execute a launch. Refuses one that needs a missing argument, or a unit the card lacks."""
     missing = {
         p.name: range(p.offset_bytes, p.offset_bytes + p.size_bytes) for p in arguments.missing
     }
     offsets = tuple(pointer.offset_bytes for pointer in arguments.pointers)
-    launch = Launch(*shape, arguments.data, offsets, missing)
+    launch = Launch(*shape, arguments.data, offsets, missing, index_range=index_range)
 
     def run(program: Program, is_machine_code: bool) -> Reading:
         flow = Flow(program)

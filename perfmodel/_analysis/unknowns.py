@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 from perfmodel._analysis.results import Unknown
 from perfmodel._analysis.study import Study
-from perfmodel._source.bits import INDEX_BITS
 from perfmodel._source.passes import DATA_PASSES
 from perfmodel._source.program import Place
 from perfmodel._source.trace import Doubt, Use
 
 _SUBJECTS = {"address": "an address", "branch": "a branch", "loop": "the end of a loop"}
 _INTEGERS = (
-    f"Loaded integers are taken as random below 2^{INDEX_BITS} (or over a byte's or short's "
-    "range), the same for the same address"
+    "Loaded integers are taken as random below {:,} (--index-range sets that) and within their "
+    "type, the same for the same address"
 )
 _FLOATS = "loaded floats as random from -1 to 1"
 _CUT = f" A loop that only such values can end is cut after {DATA_PASSES} passes, as compiled."
@@ -33,7 +32,9 @@ def _doubted(study: Study) -> Iterator[Unknown]:
         where = ", ".join(origins)
         if cause == "data":
             floats = "" if use == "address" else f", and {_FLOATS}"
-            reason = f"data loaded at {where}. {_INTEGERS}{floats}."
+            reason = (
+                f"data loaded at {where}. {_INTEGERS.format(study.launch.index_range)}{floats}."
+            )
         elif cause == "instruction":
             names = ", ".join(sorted({doubt.name for doubt in doubts}))
             reason = f"{names} at {where}, which is not evaluated. Its result is made up."

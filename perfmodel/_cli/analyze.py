@@ -9,6 +9,7 @@ import perfmodel
 from perfmodel._cli import values
 from perfmodel._cli.common import Clock, Gpu, Html, Json, Latex, check_page, emit, write_page
 from perfmodel._errors import CheckError, InputError, quote, real_number
+from perfmodel._source import INDEX_RANGE
 
 
 def _sides(flag: str, text: str) -> list[int]:
@@ -44,6 +45,9 @@ def analyze(
         typer.Option(metavar="OPTION", help="A compiler option, such as --use_fast_math."),
     ] = None,
     clock: Clock = None,
+    index_range: Annotated[
+        int, typer.Option(metavar="N", help="Take loaded integers as random below this.")
+    ] = INDEX_RANGE,
     fail_on_conflicts: Annotated[
         bool, typer.Option("--fail-on-conflicts", help="Exit 1 on any shared bank conflict.")
     ] = False,
@@ -77,6 +81,7 @@ def analyze(
         defines=define or (),
         options=nvcc or (),
         clock_mhz=clock,
+        index_range=index_range,
         measure=measure,
     )
 

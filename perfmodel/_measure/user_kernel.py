@@ -18,7 +18,7 @@ from perfmodel._hardware.catalog import find_gpu, list_gpus
 from perfmodel._hardware.spec import Gpu
 from perfmodel._integers import round_up
 from perfmodel._measure.device import Device, first_line, is_cuda_failure
-from perfmodel._source.bits import INDEX_BITS
+from perfmodel._source import INDEX_RANGE
 from perfmodel._source.program import BUFFER_BITS, FIRST_POINTER, FIRST_SYMBOL
 
 # Spans come from a sample of the blocks, so others may reach a little further.
@@ -128,8 +128,7 @@ def _fill(device: Device, buffer: Any, element: str | None, seed: int) -> None:
     elif kind.kind in "fc":
         values = random.uniform(-1, 1, count)
     else:
-        bits = 1 if kind.kind == "b" else min(INDEX_BITS, 8 * kind.itemsize)
-        values = random.integers(0, 1 << bits, count)
+        values = random.integers(0, 2 if kind.kind == "b" else INDEX_RANGE, count)
     piece = device.cupy.asarray(values.astype(kind).view(np.uint8))
     for start in range(0, buffer.size, piece.size):
         buffer[start : start + piece.size] = piece[: buffer.size - start]
@@ -179,7 +178,7 @@ def _notes(device: Device, study: Study, zeroed: list[str], same: bool) -> Itera
         )
     yield (
         "The time is the median of repeated launches with warm caches. Buffers hold random values: "
-        f"floats from -1 to 1, and integers below 2^{INDEX_BITS}. __constant__ and __device__ "
+        f"floats from -1 to 1, and integers below {INDEX_RANGE:,}. __constant__ and __device__ "
         "variables keep their initial values."
     )
     if zeroed:

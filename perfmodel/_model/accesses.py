@@ -83,6 +83,9 @@ def access_cost(access: Access) -> AccessCost:
     runs = runs * table.per_run[0]
     taken, least = table.per_run[1:3]
     tags = lines / _TAG_BANKS + _FULLEST_BANK * np.sqrt(lines - 1)
+    if access.asynchronous:
+        # Its data goes straight to the shared banks, which its other half counts.
+        taken, least, wavefronts, ideal = 0 * taken, 0 * least, 0, 0
     passes, unhindered = np.maximum(taken, tags), np.maximum(least, tags)
     # Split up, a request takes `unhindered` turns if no lines collide, and one a line if all do.
     colliding = np.minimum(1, (taken - least) / np.maximum(lines - least, 1))
@@ -120,7 +123,7 @@ def _table(space: str, op: str, width_bytes: int, addresses: bytes) -> _Table:
             )
         if op == "retried":
             # Each round loads and compares, and one lane of those on an address gets through.
-            wavefronts, ideal = (repeats + 1) * (1 + (wavefronts + 1) / 2), 2 * ideal
+            wavefronts, ideal = (repeats + 1) * (wavefronts + 3) // 2, 2 * ideal
     # A warp with no active lane skips the instruction.
     rows = [ideal > 0, wavefronts, ideal, active.sum(axis=1) * width_bytes, repeats]
     ordered = np.sort(lanes // WORD_BYTES, axis=1) if space in ("global", "local") else None

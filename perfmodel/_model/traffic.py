@@ -157,7 +157,7 @@ def _joined_share(workload: Workload) -> float:
             joined_bytes += stream.moved_bytes * _JOINED * min(1, stream.repeats - 1)
     if not joined_bytes:
         return 0
-    return joined_bytes / sum(s.moved_bytes for s in workload.streams if s.op == "store")
+    return float(joined_bytes / sum(s.moved_bytes for s in workload.streams if s.op == "store"))
 
 
 def _partial_bytes(cost: AccessCost, sent: float) -> float:

@@ -10,8 +10,6 @@ from perfmodel._warp.costs import WARP_LANES
 
 U32, U64, I32, I64, F32, F64 = np.uint32, np.uint64, np.int32, np.int64, np.float32, np.float64
 LANE = np.arange(WARP_LANES, dtype=U32).reshape(1, 1, -1)
-INDEX_BITS = 20
-"""Loaded integers are taken to be random below 2 to this power."""
 
 RELATIONS: dict[str, Callable[[Array, Array], Array]] = {
     "lt": np.less,
@@ -197,6 +195,6 @@ def scramble(value: Array, salt: int = 0) -> Array:
     return mixed ^ mixed >> U64(32)
 
 
-def made_up(address: Array, bits: int = INDEX_BITS) -> Array:
-    """What a load is taken to return: a random index, the same for the same address."""
-    return scramble(address).astype(U32) & U32((1 << min(bits, INDEX_BITS)) - 1)
+def made_up(address: Array, bits: int = 31) -> Array:
+    """What a load is taken to return: a random number, the same for the same address."""
+    return scramble(address).astype(U32) & U32((1 << min(bits, 31)) - 1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfmodel._integers import pieces_of
-from perfmodel._source import bits, passes, sampling
+from perfmodel._source import INDEX_RANGE, bits, passes, sampling
 from perfmodel._source.bits import LANE, U32
 from perfmodel._source.flow import Flow
 from perfmodel._source.machine import EVERY_LANE, Machine, Unknown, compact
@@ -29,6 +29,9 @@ class Launch(NamedTuple):
     """The bytes of each argument that was not given."""
     axes: str = "xyz"
     """What the code calls each axis. "yxz" runs it as if x and y were exchanged in its source."""
+
+    index_range: int = INDEX_RANGE
+    """Loaded integers are taken to be random below this."""
 
     @property
     def warps(self) -> int:
@@ -63,7 +66,9 @@ def execute(flow: Flow, launch: Launch, exhaustive: bool = False) -> Sample:
         }
         work = 0.0
         while True:
-            machine = Machine(flow, Trace(blocks, launch.warps), fixed | ids, unknown, threads)
+            machine = Machine(
+                flow, Trace(blocks, launch.warps), fixed | ids, unknown, threads, launch.index_range
+            )
             machine.work = work
             try:
                 passes.run(machine, lore)

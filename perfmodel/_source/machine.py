@@ -59,8 +59,9 @@ class Machine:
         registers: dict[str, Array],
         unknown: Mapping[str, Unknown],
         threads: Array,
+        index_range: int,
     ) -> None:
-        self.flow, self.trace = flow, trace
+        self.flow, self.trace, self.index_range = flow, trace, index_range
         self.registers, self.unknown = registers, dict(unknown)
         self.waiting: dict[int, Array] = {0: threads}
         self.weight: Array = np.ones((1, 1))
@@ -130,8 +131,9 @@ class Machine:
         else:
             results = compute.run(*values)
             # A comparison may be joined to a predicate that is not known, and still count.
-            pairs = zip(compute.reads, values, strict=True)
-            numbers = (name for name, value in pairs if value.dtype != np.bool_)
+            numbers = (
+                name for name in compute.reads if registers.get(name, ZERO).dtype != np.bool_
+            )
             if compute.gap and not (doubts and self.doubts(numbers, active)):
                 self.gaps[compute] = compute.gap(*values), active
         if compute.kind == "load":
@@ -142,6 +144,8 @@ class Machine:
             )
         if len(compute.writes) == 1:
             results = (results,)
+        if compute.kind == "load" or (doubts and compute.kind == "float_to_int"):
+            results = [value % value.dtype.type(self.index_range) for value in results]
         unsure = self.doubts(guard[:1], mask) if guard else frozenset()
         for name, value in zip(compute.writes, results, strict=True):
             merged = (guard or name in kept) and name in registers
@@ -206,6 +210,7 @@ class Machine:
         # An offset of whole words moves a pattern and does not change it.
         whole = doubts or memory.space in ("local", "generic")
         early = memory.offset_bytes if whole else memory.offset_bytes % WORD_BYTES
+        key: tuple[object, ...]
         key = (memory.address, memory.space, memory.width_bytes, memory.lanes, early, id(mask))
         key += tuple(map(id, values))
         if key not in self._patterns:

@@ -181,7 +181,14 @@ class _Reader:
         library = _SLOW_PATH.match(found[1]) is not None
         skip = line.guard and Guard(line.guard.register, not line.guard.value)
         self.code.append(
-            Instruction("CALL", line.place, guard=skip, target=skip and after, rare=library)
+            Instruction(
+                "CALL",
+                line.place,
+                guard=skip,
+                target=skip and after,
+                rare=library,
+                **self._schedule(line),
+            )
         )
         self.inline(found[1], f"{frame}/{at}", after, line.place if library else None, depth + 1)
 
@@ -202,7 +209,7 @@ class _Reader:
             return
         if line.opcode == "BRA" and o.has("DIV"):
             # It leads to code for lanes that have not reconverged, and these always have.
-            yield Instruction("BRA", line.place)
+            yield Instruction("BRA", line.place, **self._schedule(line))
             return
         if line.operands and is_predicate(line.operands[0]):
             first = f"{'' if guard.value else '!'}{guard.register}" if guard else "PT"

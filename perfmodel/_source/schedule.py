@@ -38,6 +38,8 @@ class _Load(NamedTuple):
     issued: float
     phase: int
     instruction: Instruction
+    block: int
+    share: float
 
 
 @dataclass
@@ -99,7 +101,7 @@ class _Walker:
                         waits.shared_trips += share * (at - self.now) / _SHARED_CYCLES
                         began += at - self.now
                     self.now = at
-            self._issue(instruction)
+            self._issue(instruction, index, share)
             waits.cycles += share * (self.now - began)
             if instruction.sync == "commit":
                 self.groups.append(None)
@@ -120,9 +122,9 @@ class _Walker:
             self.result.waits[index, self.phase].cycles += share * _TAKEN_BRANCH_CYCLES
             self.now += _TAKEN_BRANCH_CYCLES
 
-    def _issue(self, instruction: Instruction) -> None:
+    def _issue(self, instruction: Instruction, index: int, share: float) -> None:
         spaces = [self.spaces.get(memory) for memory in instruction.memory]
-        load = _Load(self.depth + 1, self.now, self.phase, instruction)
+        load = _Load(self.depth + 1, self.now, self.phase, instruction, index, share)
         fixed = instruction.delay_cycles is not None
         usual = _OTHER_CYCLES if fixed else _ARITHMETIC_CYCLES
         latency = _SHARED_CYCLES if any(spaces) else _LATENCY_CYCLES.get(instruction.pipe, usual)
@@ -142,6 +144,9 @@ class _Walker:
         if load.depth <= self.depth:
             return
         self.depth = load.depth
+        if not share:
+            # A loop's first pass waits for what was loaded before it, and only that pass.
+            index, share = load.block, load.share
         # The trip belongs to the phase whose work it overlaps most.
         phase = (
             self.phase

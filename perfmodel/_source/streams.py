@@ -64,7 +64,7 @@ def reaches(sample: Sample) -> dict[Site, tuple[int, Reach]]:
 
 
 def _reach(trace: Trace, requests: list[Request]) -> Reach:
-    low, high, lanes = _FAR, -_FAR, 0.0
+    low, high, lanes = (np.full((1, 1), value) for value in (_FAR, -_FAR, 0.0))
     for (rows, row, base, active), _, weight, _ in requests:
         low = np.minimum(low, base)
         high = np.maximum(high, np.where(active > 0, base + rows.max(axis=1)[row], -_FAR))
@@ -187,7 +187,7 @@ def _loop_axes(trace: Trace, block: int, requests: list[Request], depth: int) ->
     warp = int(np.argmax(lanes.sum(axis=0)))
 
     def own(values: Array) -> float:
-        return values[min(block, len(values) - 1), min(warp, values.shape[1] - 1)]
+        return float(values[min(block, len(values) - 1), min(warp, values.shape[1] - 1)])
 
     made = [request for request, on in zip(requests, lanes[:, warp], strict=True) if on]
     bases = np.array([own(request.patterns.base) for request in made])
@@ -225,7 +225,7 @@ def _shaped(group: _Group, earlier: list[_Group]) -> Stream:
     stream, sectors = group.stream, group.sectors
     starts = sectors[np.diff(sectors, prepend=-2) > 1] * SECTOR_BYTES
     run_bytes = round(len(sectors) * SECTOR_BYTES / len(starts))
-    axes = []
+    axes: list[Axis] = []
     while len(starts) > 1:
         gaps = np.diff(starts)
         near = gaps <= 1.5 * gaps.min()
