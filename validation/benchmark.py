@@ -10,12 +10,14 @@ import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import perfmodel
 from perfmodel._report.text import table
 
 HEADLINE = ["-m", "perfmodel", "roofline", "--kernel", "smem", "--gpu", "t4"]
 BASELINE = ["-c", "import sympy, numpy, pydantic"]
+ATTENTION_PLAN = Path(__file__).parents[1] / "examples" / "attention.toml"
 RUNS = 7
 # No size comes twice, and most are odd, so that nothing is answered from a cache.
 SIZES = [round(100 * 1.16**i) + i for i in range(60)]
@@ -50,6 +52,8 @@ def speed():
     kinds = [(info.name, info.dtypes[0]) for info in perfmodel.kernels().kernels]
     slowest, slowest_ms = max(warm_ms(kinds).items(), key=lambda item: item[1])
     yield f"warm prediction, ms (slowest: {slowest})", slowest_ms, "<=", 5
+    plan_s = (run(["-m", "perfmodel", "layout", ATTENTION_PLAN])[0] for _ in range(RUNS))
+    yield "layout of the attention plan, s", statistics.median(plan_s), "<=", 2
 
 
 def accuracy():

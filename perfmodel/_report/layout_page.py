@@ -43,6 +43,7 @@ def layout_page(result: LayoutReport, title: str) -> str:
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"{_tag('title', title)}<style>{_STYLE}</style></head><body>",
         _tag("h1", f"Shared memory of {title}"),
+        _tag("p", ", ".join(f"{name} = {value}" for name, value in result.constants.items())),
         *(_tag("p", line) for line in words.summary(result)),
         _table(words.gpu_table(result)),
         *(_tag("p", note) for note in words.gpu_notes(result)),

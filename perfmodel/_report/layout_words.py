@@ -67,9 +67,9 @@ def gpu_notes(result: LayoutReport) -> Iterator[str]:
     for card in result.gpus:
         if not card.given.fits:
             start = f"It does not fit the {card.gpu}, whose limit is {card.limit_bytes:,} B."
-            plans = [_smaller(plan) for plan in card.nearest]
-            if plans:
-                yield f"{start} The nearest plan that does has {'. Or '.join(plans)}."
+            if card.nearest:
+                yield f"{start} The nearest plan that does has {_smaller(card.nearest[0])}."
+                yield from (f"  Or {_smaller(plan)}." for plan in card.nearest[1:])
             else:
                 yield f"{start} No plan with fewer stages or smaller tiles was found that does."
         if card.missing_ops:

@@ -1,12 +1,13 @@
 """The nearest plans that fit a card: fewer stages or a smaller tile, in few changes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from perfmodel._design.layout.fit import fit, total_bytes
-from perfmodel._design.layout.plan import Plan
+from perfmodel._design.layout.maps import Layout, Strided
+from perfmodel._design.layout.plan import Buffer, Plan
 from perfmodel._design.layout.plan_file import MAX_STAGES, read_plan, with_constants
 from perfmodel._design.layout.results import SmallerPlan
 from perfmodel._design.layout.trace import Trace, trace_plan
@@ -63,28 +64,73 @@ class _Variant:
         return all(knob.checkable for knob in self.turns)
 
 
-class Shrinker:
-    """Tries smaller versions of one plan, within a budget."""
+def nearest_plans(
+    plan: Plan, traces: Sequence[Sequence[Trace]], best: Sequence[Layout], gpu: Gpu
+) -> tuple[SmallerPlan, ...]:
+    """Some plans that fit where `plan` does not, the nearest first."""
+    shrunk = [
+        (buffer, own, layout)
+        for buffer, own, layout in zip(plan.buffers, traces, best, strict=True)
+        if buffer.stage_bytes(layout) < buffer.stage_bytes(buffer.layout)
+    ]
+    found = list(_Shrinker(plan, traces, gpu).plans())
+    best_fit = fit(plan, gpu, total_bytes(plan, best))
+    if best_fit.fits:
+        change = f"the best layout{'s' * (len(shrunk) > 1)} of {_listed(b for b, *_ in shrunk)}"
+        smaller = SmallerPlan(changes=(change,), accesses_checked=True, fit=best_fit)
+        return (smaller, *(other for _, other in sorted(found, key=_order)))[:_SHOWN_PLANS]
+    # Padding that the search has shown to be needless should go before the tile shrinks.
+    padded = [
+        buffer
+        for buffer, own, layout in shrunk
+        if isinstance(buffer.layout, Strided)
+        and layout.elements == buffer.rows * buffer.cols
+        and all(trace.suits(replace(buffer.layout, pad=0)) for trace in own)
+    ]
+    if padded:
+        knob = _Knob("pad", 0, "", tuple(plan.buffers.index(buffer) for buffer in padded))
+        unpadded = read_plan(knob.turned(plan.document, 0))
+        change = f"swizzles for the padding of {_listed(padded)}"
+        found += _Shrinker(unpadded, traces, gpu).plans(change)
+    return tuple(smaller for _, smaller in sorted(found, key=_order)[:_SHOWN_PLANS])
 
-    def __init__(self, plan: Plan, traces: Sequence[Sequence[Trace]]) -> None:
-        self._plan, self._covers = plan, _covers(traces)
-        self._tries = self._instructions = 0
 
-    def nearest(self, gpu: Gpu) -> tuple[SmallerPlan, ...]:
-        """Single changes that fit. If there is none, the same after the most useful change."""
+def _order(item: tuple[bool, SmallerPlan]) -> tuple[bool, int]:
+    """A tile's cols are often fixed by the problem, so changes to them come last."""
+    changes_cols, smaller = item
+    return changes_cols, -smaller.fit.total_bytes
+
+
+def _listed(buffers: Iterable[Buffer]) -> str:
+    *others, last = (buffer.name for buffer in buffers)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+class _Shrinker:
+    """Tries smaller versions of one plan on one card, within a budget."""
+
+    def __init__(self, plan: Plan, traces: Sequence[Sequence[Trace]], gpu: Gpu) -> None:
+        self._plan, self._gpu, self._covers = plan, gpu, _covers(traces)
         self._tries, self._instructions = _MOST_TRIES, _MOST_TRACED_INSTRUCTIONS
+
+    def plans(self, *earlier_changes: str) -> Iterator[tuple[bool, SmallerPlan]]:
+        """Plans that fit, each with whether it changes cols."""
         knobs = list(_knobs(self._plan))
-        variant: _Variant | None = _Variant(self._plan, {})
-        while variant:
-            found = [
-                (knob.moves == "cols", -_bytes(fitting.plan), position, fitting)
-                for position, knob in enumerate(knobs)
-                if (fitting := self._largest(variant, knob, gpu.max_shared_bytes_per_block))
-            ]
-            if found:
-                return tuple(self._describe(v, gpu) for *_, v in sorted(found)[:_SHOWN_PLANS])
-            variant = self._halve_one(variant, knobs)
-        return ()
+        welcome = [knob for knob in knobs if knob.moves != "cols"]
+        unwelcome = [knob for knob in knobs if knob.moves == "cols"]
+        for variant in [*self._fitting(welcome), *self._fitting(unwelcome)] or self._fitting(knobs):
+            changes_cols = any(knob.moves == "cols" for knob in variant.turns)
+            yield changes_cols, self._describe(variant, earlier_changes)
+
+    def _fitting(self, knobs: list[_Knob]) -> list[_Variant]:
+        """Single changes that fit. If there is none, the same after halving what saves most."""
+        limit_bytes = self._gpu.max_shared_bytes_per_block
+        start: _Variant | None = _Variant(self._plan, {})
+        while start:
+            if found := [v for knob in knobs if (v := self._largest(start, knob, limit_bytes))]:
+                return found
+            start = self._halve_one(start, knobs)
+        return []
 
     def _largest(self, start: _Variant, knob: _Knob, limit_bytes: int) -> _Variant | None:
         values = [value for value in knob.smaller() if value < start.turns.get(knob, knob.value)]
@@ -131,15 +177,15 @@ class Shrinker:
         except InputError:
             return False
 
-    def _describe(self, variant: _Variant, gpu: Gpu) -> SmallerPlan:
+    def _describe(self, variant: _Variant, earlier_changes: Sequence[str]) -> SmallerPlan:
         changes = []
         for knob, value in variant.turns.items():
-            names = " and ".join(self._plan.buffers[position].name for position in knob.buffers)
-            changes.append(f"{knob.name} = {value}{f' in {names}' * bool(names)}")
+            buffers = [self._plan.buffers[position] for position in knob.buffers]
+            changes.append(f"{knob.name} = {value}{f' in {_listed(buffers)}' if buffers else ''}")
         return SmallerPlan(
-            changes=tuple(changes),
+            changes=(*changes, *earlier_changes),
             accesses_checked=variant.checkable,
-            fit=fit(variant.plan, gpu, _bytes(variant.plan)),
+            fit=fit(variant.plan, self._gpu, _bytes(variant.plan)),
         )
 
 

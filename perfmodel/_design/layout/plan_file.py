@@ -120,7 +120,8 @@ def _check_version(version: object) -> None:
             f"format_version is {quote(version)}, and this perfmodel reads {FORMAT_VERSION}. "
             "Upgrade perfmodel."
         )
-    whole_number("format_version", version, 1, FORMAT_VERSION)
+    if type(version) is not int or version < 1:
+        raise InputError(f"format_version must be the number 1, not {quote(version)}.")
 
 
 def _gpus(item: object) -> tuple[str, ...]:

@@ -9,10 +9,10 @@ from perfmodel._design.layout.costs import layout_cost
 from perfmodel._design.layout.fit import fit, total_bytes
 from perfmodel._design.layout.keys import blame
 from perfmodel._design.layout.maps import Layout
-from perfmodel._design.layout.nearest import Shrinker
+from perfmodel._design.layout.nearest import nearest_plans
 from perfmodel._design.layout.plan import Plan
 from perfmodel._design.layout.plan_file import MAX_GPUS, load_document, read_plan, with_constants
-from perfmodel._design.layout.results import BufferReport, GpuReport, LayoutReport, SmallerPlan
+from perfmodel._design.layout.results import BufferReport, GpuReport, LayoutReport
 from perfmodel._design.layout.search import Found, search
 from perfmodel._design.layout.trace import Trace, trace_plan
 from perfmodel._errors import InputError, quote
@@ -70,8 +70,7 @@ def _review(plan: Plan, gpus: list[Gpu], traces: list[list[Trace]]) -> LayoutRep
     buffers = tuple(
         _buffer_report(plan, gpus, best, at, traces[at], found[at]) for at in range(len(best))
     )
-    shrinker = Shrinker(plan, traces)
-    cards = tuple(_gpu_report(plan, gpu, best, shrinker) for gpu in gpus)
+    cards = tuple(_gpu_report(plan, gpu, best, traces) for gpu in gpus)
     return LayoutReport(
         threads=plan.threads,
         registers=plan.registers,
@@ -133,16 +132,8 @@ def _buffer_report(
     )
 
 
-def _gpu_report(plan: Plan, gpu: Gpu, best: list[Layout], shrinker: Shrinker) -> GpuReport:
+def _gpu_report(plan: Plan, gpu: Gpu, best: list[Layout], traces: list[list[Trace]]) -> GpuReport:
     given_fit, best_fit = (fit(plan, gpu, total_bytes(plan, own)) for own in (plan.layouts, best))
-    nearest = () if given_fit.fits else shrinker.nearest(gpu)
-    if best_fit.fits and not given_fit.fits:
-        changes = tuple(
-            f"the best layout of {buffer.name}"
-            for buffer, layout in zip(plan.buffers, best, strict=True)
-            if buffer.stage_bytes(layout) != buffer.stage_bytes(buffer.layout)
-        )
-        nearest = (SmallerPlan(changes=changes, accesses_checked=True, fit=best_fit), *nearest)
     missing = (
         access.op.family
         for buffer in plan.buffers
@@ -155,7 +146,7 @@ def _gpu_report(plan: Plan, gpu: Gpu, best: list[Layout], shrinker: Shrinker) ->
         default_limit_bytes=gpu.default_shared_bytes_per_block,
         given=given_fit,
         best=best_fit,
-        nearest=nearest,
+        nearest=() if given_fit.fits else nearest_plans(plan, traces, best, gpu),
         missing_ops=tuple(dict.fromkeys(missing)),
     )
 

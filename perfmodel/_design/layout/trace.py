@@ -121,7 +121,7 @@ class Trace:
         loops = self.access.loops
         warp, iteration = divmod(int(self.origin[instruction]), self.access.iterations)
         positions = np.unravel_index(iteration, [len(values) for values in loops.values()])
-        return warp, {name: loops[name][at] for name, at in zip(loops, positions, strict=True)}
+        return warp, {name: loops[name][int(at)] for name, at in zip(loops, positions, strict=True)}
 
 
 def trace_plan(plan: Plan) -> list[list[Trace]]:
