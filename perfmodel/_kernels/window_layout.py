@@ -36,7 +36,8 @@ class WindowLayout:
         self.vector_turns = pieces_of(self.vectors, self.threads)
         stage_bytes = VECTOR_BYTES * self.vectors + WORD_BYTES * self.depth * self.pixels
         self.shared_bytes = round_up(stage_bytes, VECTOR_BYTES) * self.halo
-        self.budget = bounded(self.sums + self._live_registers() + 24, self.threads)
+        spare = 16 if self.window == 1 else 24 if self.halo else 32
+        self.budget = bounded(self.sums + self._live_registers() + spare, self.threads)
 
     def _live_registers(self) -> int:
         """A column of the window and some weights. Direct loads also need each row's address."""

@@ -1,0 +1,126 @@
+"""The tensor ladder's `register` rung, with C stored directly or staged through shared memory."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from perfmodel._errors import InputError
+from perfmodel._hardware.spec import Gpu
+from perfmodel._integers import round_up
+from perfmodel._kernels import fragments
+from perfmodel._kernels.kernel import DTYPES, Case, Change, Setting, check_block
+from perfmodel._kernels.patterns import Span, global_access, shared_access, thread_ids
+from perfmodel._kernels.warp_tiles import TensorRegister
+from perfmodel._warp.costs import WARP_LANES, WORD_BYTES
+from perfmodel._workload import Access, Axis, Operation, Phase, Pipe, Stream, Workload
+
+_LANE = thread_ids(WARP_LANES)
+# A pair of outputs from each lane covers 8 rows of 8.
+_SLAB_ROWS = _PAIR_COLUMNS = 8
+_VECTOR_BYTES = 16
+_STAGE_ALIGNMENT_BYTES = 32
+_OWN_SETTINGS = {
+    "staged": Setting(0, range(2), "0 stores C directly, 1 through shared memory"),
+    "narrow": Setting(1, range(2), "0 stores the 32-bit sums, 1 converts to the input's type"),
+    "out_pad": Setting(16, range(0, 129, 16), "spare bytes in each staged row of C"),
+}
+
+
+def _output_bytes(case: Case) -> int:
+    """The size of an element of C."""
+    return DTYPES[case.dtype].size_bytes if case["narrow"] else WORD_BYTES
+
+
+def _pitch_bytes(case: Case) -> int:
+    return case["warp_n"] * _output_bytes(case) + case["out_pad"]
+
+
+def _slabs_bytes(case: Case) -> int:
+    warps = case["tile_m"] // case["warp_m"] * (case["tile_n"] // case["warp_n"])
+    size_bytes = case["staged"] * warps * _SLAB_ROWS * _pitch_bytes(case)
+    return round_up(size_bytes, _STAGE_ALIGNMENT_BYTES)
+
+
+class Epilogue(TensorRegister):
+    """The `register` rung, with C stored from its fragments or staged for 16-byte stores."""
+
+    name = "epilogue"
+    settings = {**TensorRegister.settings, **_OWN_SETTINGS}
+    _file, _entry = "operators/epilogue.cu", "epilogue"
+
+    def check(self, case: Case) -> None:
+        super().check(case)
+        check_block(WARP_LANES, _slabs_bytes(case))
+
+    def workload(self, case: Case, gpu: Gpu) -> Workload:
+        ladder = super().workload(case, gpu)
+        if fragments.is_volta(gpu):
+            raise InputError(
+                f"epilogue takes outputs from their fragments, and Volta's layout of those is not "
+                f"documented. For the {gpu.name}, use `--kernel register`."
+            )
+        a, b, c = ladder.streams
+        return replace(
+            ladder,
+            shared_bytes=max(ladder.shared_bytes, _slabs_bytes(case)),
+            phases=(*ladder.phases[:-1], _store(case, ladder.blocks * ladder.warps_per_block)),
+            streams=(a, b, _narrowed(c, _output_bytes(case))),
+        )
+
+    def changes(self, case: Case) -> Iterator[Change]:
+        def change(words: str, **settings: int) -> Change:
+            return Change(words, self.name, {**case.settings, **settings})
+
+        # The rows that store together must start a pair of every lane of theirs apart.
+        pad = 32 if _output_bytes(case) == WORD_BYTES else 16
+        pad *= (case["warp_n"] * _output_bytes(case) // pad + 1) % 2
+        if not case["staged"]:
+            yield change("Stage C in shared memory, for 16-byte stores", staged=1, out_pad=pad)
+        else:
+            yield change(f"Pad each staged row by {pad} bytes", out_pad=pad)
+            yield change("Store C straight from its fragments", staged=0)
+        for words, kernel, settings in super().changes(case):
+            own = {name: case[name] for name in _OWN_SETTINGS}
+            yield Change(words, kernel, {**own, **settings})
+
+
+def _narrowed(stream: Stream, size_bytes: int) -> Stream:
+    def scaled(axis: Axis) -> Axis:
+        return Axis(axis.repeats, axis.stride_bytes // WORD_BYTES * size_bytes)
+
+    in_step, x, y = tuple(map(scaled, stream.in_step)), scaled(stream.grid_x), scaled(stream.grid_y)
+    return replace(stream, run_bytes=size_bytes, in_step=in_step, grid_x=x, grid_y=y)
+
+
+def _store(case: Case, warps: int) -> Phase:
+    (m, n, _), size = fragments.padded(case), _output_bytes(case)
+    slabs = case["warp_m"] // _SLAB_ROWS
+    pairs = slabs * case["warp_n"] // _PAIR_COLUMNS
+    row, col = _LANE // 4, _LANE % 4 * 2
+    if not case["staged"]:
+        rows, cols = Span(m, _SLAB_ROWS, row, n * size), Span(n, _PAIR_COLUMNS, col, size)
+        store = global_access("c[row][col]", "store", 2 * size, _LANE >= 0, rows, cols)
+        return Phase((store,), _instructions(case, warps, pairs, slabs))
+    pitch_bytes = _pitch_bytes(case)
+    put = shared_access(
+        "slab[row][col]", "store", 2 * size, row * pitch_bytes + col * size, pairs * warps
+    )
+    per_row = case["warp_n"] * size // _VECTOR_BYTES
+    row, piece = divmod(thread_ids(_SLAB_ROWS * per_row), per_row)
+    live, col = row < _SLAB_ROWS, piece * _VECTOR_BYTES // size
+
+    def rows_of_slabs(op: Operation, origin: str, stride_bytes: int) -> Access:
+        rows, cols = Span(m, _SLAB_ROWS, row, stride_bytes), Span(n, case["warp_n"], col, size)
+        return global_access(origin, op, _VECTOR_BYTES, live, rows, cols)
+
+    get = replace(rows_of_slabs("load", "slab[row][i]", pitch_bytes), space="shared")
+    return Phase(
+        (put, get, rows_of_slabs("store", "c[row][col]", n * size)),
+        _instructions(case, warps, pairs, slabs * len(row)),
+        shared_trips=slabs * len(row),
+    )
+
+
+def _instructions(case: Case, warps: int, pairs: int, addresses: int) -> dict[Pipe, float]:
+    """Halves convert in pairs. Each INT8 output is shifted and clamped twice, and then packed."""
+    converting = case["narrow"] * (1 if case.dtype == "fp16" else 7) * pairs
+    return {"int32": (50 + 6 * addresses + converting) * warps, "other": (20 + 2 * pairs) * warps}
