@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from perfmodel._calculators.textbook import Roofline, roofline
     from perfmodel._design.layout.results import LayoutReport
     from perfmodel._design.layout.review import layout
+    from perfmodel._design.tune import tune
+    from perfmodel._design.tuning_results import Tuning
     from perfmodel._errors import CheckError, InputError, NoGpuError, PerfmodelError
     from perfmodel._hardware.catalog import load_gpu
     from perfmodel._hardware.sheet import GpuList, GpuSheet, describe_gpu, gpus
@@ -43,6 +45,8 @@ _MODULES = {
     "_calculators.textbook": ("Roofline", "roofline"),
     "_design.layout.results": ("LayoutReport",),
     "_design.layout.review": ("layout",),
+    "_design.tune": ("tune",),
+    "_design.tuning_results": ("Tuning",),
     "_errors": ("CheckError", "InputError", "NoGpuError", "PerfmodelError"),
     "_hardware.catalog": ("load_gpu",),
     "_hardware.sheet": ("GpuList", "GpuSheet", "describe_gpu", "gpus"),
@@ -78,6 +82,7 @@ __all__ = [
     "Prediction",
     "Roofline",
     "Sweep",
+    "Tuning",
     "Validation",
     "analyze",
     "banks",
@@ -96,6 +101,7 @@ __all__ = [
     "roofline",
     "sweep",
     "sweep_banks",
+    "tune",
     "validate",
     "validate_recorded",
 ]

@@ -16,6 +16,7 @@ _COMMANDS = {
     "analyze": "analyze",
     "ladder": "predict",
     "sweep": "predict",
+    "tune": "tune",
     "coalesce": "lanes",
     "banks": "lanes",
     "occupancy": "occupancy",

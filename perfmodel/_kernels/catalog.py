@@ -61,6 +61,24 @@ def make_case(
     settings: Mapping[str, int] | None = None,
 ) -> Case:
     """A checked case. `size` stands for each of m, n and k that is not given."""
+    case = draft_case(kernel, dtype, size, m, n, k, settings)
+    try:
+        case.kernel.check(case)
+    except InputError as error:
+        raise InputError(f"{error} {_remedy(case)}") from None
+    return case
+
+
+def draft_case(
+    kernel: str,
+    dtype: str | None = None,
+    size: int | None = None,
+    m: int | None = None,
+    n: int | None = None,
+    k: int | None = None,
+    settings: Mapping[str, int] | None = None,
+) -> Case:
+    """A case whose settings are each allowed, but may not go together."""
     found, dtype = find_kernel(kernel, dtype)
     largest = MAX_ELEMENTS if found.dimensions == "n" else MAX_SIDE
     side = found.default_size if size is None else whole_number("size", size, 1, largest)
@@ -72,12 +90,7 @@ def make_case(
             has = " and ".join(found.dimensions)
             raise InputError(f"{found.name} has no size {name}. Give {has}, or size.")
     chosen = _settings(found, {} if settings is None else settings)
-    case = Case(found, dtype, sizes.get("m", 1), sizes["n"], sizes.get("k", 1), chosen)
-    try:
-        found.check(case)
-    except InputError as error:
-        raise InputError(f"{error} {_remedy(case)}") from None
-    return case
+    return Case(found, dtype, sizes.get("m", 1), sizes["n"], sizes.get("k", 1), chosen)
 
 
 def _remedy(case: Case) -> str:

@@ -103,6 +103,11 @@ def _output_type(case: Case) -> str:
     return "float32" if isinstance(case.kernel, CudaKernel) else dtype.numpy
 
 
+def problem_of(case: Case) -> tuple[object, ...]:
+    """What a case computes, however it does so: its buffers' shapes, output type and FLOPs."""
+    return *_shapes(case), _output_type(case), case.kernel.course(case).flops
+
+
 def check_measurable(case: Case) -> None:
     """Refuse a size that the real kernel cannot index or launch."""
     *inputs, output = (math.prod(shape) for shape in _shapes(case))

@@ -1,9 +1,9 @@
 """The measurement record: what `validate` saves. Format 1 must open in every later release."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 
@@ -118,3 +118,15 @@ def shipped_records() -> Iterator[tuple[str, Record]]:
         card, _, name = file.name.removesuffix(".json").rpartition("-")
         if card and file.name.endswith(".json"):
             yield name, parse_record(file.read_text("utf-8"), file.name)
+
+
+def recorded_seconds(cases: Iterable[Case], gpu_key: str | None) -> dict[Case, float]:
+    """Our own time for each of these cases that we have measured on a listed card."""
+    ours = [m for _, r in shipped_records() if r.gpu and r.gpu == gpu_key for m in r.measurements]
+    times = {_key(m.kernel, m.dtype, m.sizes, m.settings): m.seconds for m in reversed(ours)}
+    keys = {case: _key(case.kernel.name, case.dtype, case.sizes, case.settings) for case in cases}
+    return {case: times[key] for case, key in keys.items() if key in times}
+
+
+def _key(kernel: str, dtype: str, *values: Mapping[Any, int]) -> tuple[object, ...]:
+    return kernel, dtype, *(frozenset(each.items()) for each in values)

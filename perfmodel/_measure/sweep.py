@@ -13,7 +13,7 @@ from perfmodel._kernels.kernel import Case
 from perfmodel._measure import runner
 from perfmodel._measure.device import open_device
 from perfmodel._measure.problems import check_measurable
-from perfmodel._measure.records import shipped_records
+from perfmodel._measure.records import recorded_seconds
 from perfmodel._measure.runner import Progress, silent
 from perfmodel._measure.validate import spec_of
 from perfmodel._model.predict import predict_case
@@ -138,11 +138,5 @@ def _run(cases: dict[int, Case], card: Gpu, progress: Progress) -> dict[int, flo
 
 
 def _look_up(cases: dict[int, Case], card: Gpu) -> dict[int, float]:
-    ours = [m for _, r in shipped_records() if r.gpu == card.key for m in r.measurements]
-    return {
-        i: m.seconds
-        for i, case in cases.items()
-        for m in reversed(ours)
-        if (m.kernel, m.dtype) == (case.kernel.name, case.dtype)
-        and (m.sizes, m.settings) == (case.sizes, case.settings)
-    }
+    ours = recorded_seconds(cases.values(), card.key)
+    return {i: ours[case] for i, case in cases.items() if case in ours}

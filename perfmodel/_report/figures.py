@@ -7,6 +7,7 @@ from typing import Any
 
 from perfmodel._analysis.results import Analysis
 from perfmodel._calculators.textbook import Roofline
+from perfmodel._design.tuning_results import Tuning
 from perfmodel._errors import InputError
 from perfmodel._files import PathLike, write_text
 from perfmodel._measure.sweep import Sweep
@@ -16,8 +17,10 @@ from perfmodel._report.analysis import render_analysis
 from perfmodel._report.ladder import sweep_title
 from perfmodel._report.prediction import LEVEL_NAMES, has_intensity, rate_unit, size_text, title
 from perfmodel._report.text import duration, figures
+from perfmodel._report.tuning import render_tuning
+from perfmodel._report.tuning_chart import draw_tuning
 
-Drawable = Prediction | Ladder | Roofline | Sweep
+Drawable = Prediction | Ladder | Roofline | Sweep | Tuning
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = {"l1": "#D55E00", "l2": "#009E73", "dram": "#0072B2", "textbook": "#555555"}
@@ -27,7 +30,7 @@ _CONFIG = {"displaylogo": False, "showSendToCloud": False}
 
 
 def figure(result: Drawable) -> Any:
-    """A plotly Figure of a prediction, a ladder, a textbook roofline or a sweep."""
+    """A plotly Figure of a prediction, a ladder, a textbook roofline, a sweep or a tuning."""
     from plotly.graph_objects import Figure
 
     drawn = Figure(layout={"template": "simple_white", "legend": {"orientation": "h", "y": -0.18}})
@@ -43,10 +46,12 @@ def figure(result: Drawable) -> Any:
             _textbook(drawn, result)
         case Sweep():
             _sweep(drawn, result)
+        case Tuning():
+            draw_tuning(drawn, result)
         case _:
             raise InputError(
                 f"cannot draw a {type(result).__name__}. Give the result of predict, analyze, "
-                "ladder, roofline or sweep."
+                "ladder, roofline, sweep or tune."
             )
     return drawn
 
@@ -54,9 +59,10 @@ def figure(result: Drawable) -> Any:
 def write_html(path: PathLike, result: Drawable) -> None:
     """Write a page that opens offline."""
     page = figure(result).to_html(include_plotlyjs=True, config=_CONFIG, default_height="96vh")
-    if isinstance(result, Analysis):
+    if isinstance(result, Analysis | Tuning):
+        text = render_tuning(result) if isinstance(result, Tuning) else render_analysis(result)
         before, end, after = page.rpartition("</body>")
-        page = f"{before}<pre>{html.escape(render_analysis(result))}</pre>{end}{after}"
+        page = f"{before}<pre>{html.escape(text)}</pre>{end}{after}"
     write_text(path, page)
 
 

@@ -1,0 +1,136 @@
+"""Predicting a space's configurations: all of them, or a search where they are too many."""
+
+import heapq
+import math
+import random
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from perfmodel._design.tuning_results import Axis, Refusal, Space
+from perfmodel._design.tuning_space import combinations, configured, members
+from perfmodel._errors import InputError
+from perfmodel._hardware.spec import Gpu
+from perfmodel._kernels.kernel import Case, CudaKernel
+from perfmodel._measure.runner import Progress
+from perfmodel._model.predict import predict_case, time_case
+
+Point = tuple[int, ...]
+"""A value on each axis."""
+
+_PROGRESS_EVERY = 500
+_SEED = 0
+
+
+class Estimate(NamedTuple):
+    """As much of a prediction as ranking needs."""
+
+    case: Case
+    seconds: float
+    limits: dict[str, float]
+    footprint: tuple[int, ...]
+    """Registers and shared bytes, which tell apart configurations that take the same time."""
+
+
+def estimate(case: Case, gpu: Gpu, clock_hz: float | None) -> Estimate:
+    """The time that `predict` gives, without its words and formulas where that is possible."""
+    if isinstance(case.kernel, CudaKernel):
+        timing = time_case(case, gpu, clock_hz)
+        workload = timing.demand.workload
+        footprint = workload.registers, workload.shared_bytes
+        return Estimate(case, timing.seconds, timing.limits(), footprint)
+    whole = predict_case(case, gpu, clock_hz, advise=False)
+    return Estimate(case, whole.seconds, whole.limits, ())
+
+
+def rounded(seconds: float) -> float:
+    """A time without the noise of its last digits, so that mirror images tie."""
+    return float(f"{seconds:.9g}")
+
+
+def distance(value: int, other: int) -> float:
+    """How far apart two values of a setting are, in doublings."""
+    return abs(math.log2((value + 1) / (other + 1)))
+
+
+def search(
+    base: Case,
+    axes: Sequence[Axis],
+    gpu: Gpu,
+    clock_hz: float | None,
+    limit: int,
+    progress: Progress,
+) -> tuple[list[Estimate], Space]:
+    """At most `limit` estimates, best first, and an account of every other combination."""
+    refused: dict[str, list[tuple[Case, str]]] = {}
+
+    def refuse(case: Case, error: InputError) -> None:
+        refused.setdefault(re.sub(r"\d[\d,]*", "", str(error)), []).append((case, str(error)))
+
+    def from_default(case: Case) -> float:
+        return sum(distance(value, base[name]) for name, value in case.settings.items())
+
+    points = combinations(axes)
+    progress("checking the combinations")
+    waiting: dict[Point, Case] = {}
+    for point in points:
+        case = configured(base, axes, point)
+        try:
+            case.kernel.check(case)
+            waiting[point] = case
+        except InputError as error:
+            refuse(case, error)
+
+    found: list[Estimate] = []
+    fastest: list[tuple[float, Point]] = []
+    default = tuple(base[members(base.kernel, axis.name)[0]] for axis in axes)
+    order = _climb(axes, waiting, default, fastest, limit) if len(waiting) > limit else [*waiting]
+    for tried, point in enumerate(order):
+        if tried % _PROGRESS_EVERY == 0:
+            total = min(limit, len(found) + len(waiting))
+            progress(f"predicted {len(found):,} of {total:,} configurations")
+        case = waiting.pop(point)
+        try:
+            found.append(estimate(case, gpu, clock_hz))
+            heapq.heappush(fastest, (found[-1].seconds, point))
+        except InputError as error:  # This card cannot run it.
+            refuse(case, error)
+        if len(found) == limit:
+            break
+
+    # Of equal times, the one nearest the default comes first: a change should have a reason.
+    found.sort(key=lambda each: (rounded(each.seconds), from_default(each.case)))
+    refusals = []
+    for alike in sorted(refused.values(), key=len, reverse=True):
+        case, reason = min(alike, key=lambda pair: from_default(pair[0]))
+        refusals.append(Refusal(count=len(alike), settings=dict(case.settings), reason=reason))
+    count = math.prod(len(axis.values) for axis in axes)
+    return found, Space(
+        axes=tuple(axes), combinations=count, refusals=tuple(refusals), untried=len(waiting)
+    )
+
+
+def _climb(
+    axes: Sequence[Axis],
+    waiting: dict[Point, Case],
+    default: Point,
+    fastest: list[tuple[float, Point]],
+    limit: int,
+) -> Iterator[Point]:
+    """A seeded sample, and then whatever is one setting away from the fastest so far.
+
+    The caller takes each point out of `waiting`, and adds its time to the heap `fastest`.
+    """
+    shuffled = random.Random(_SEED).sample(list(waiting), len(waiting))
+    shuffled.sort(key=lambda point: point == default)
+    while shuffled and len(fastest) < max(1, limit // 3):
+        yield shuffled.pop()
+    while fastest or shuffled:
+        near = _neighbours(axes, heapq.heappop(fastest)[1]) if fastest else [shuffled.pop()]
+        yield from (point for point in near if point in waiting)
+
+
+def _neighbours(axes: Sequence[Axis], point: Point) -> list[Point]:
+    return [
+        (*point[:i], value, *point[i + 1 :]) for i, axis in enumerate(axes) for value in axis.values
+    ]

@@ -1,0 +1,211 @@
+"""The answer of `tune` as text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from perfmodel._design.tuning_results import Axis, Cause, Comparison, Ranked, Tuning
+from perfmodel._model.results import Prediction
+from perfmodel._report.prediction import rate_unit, title
+from perfmodel._report.text import COLUMNS, bullets, duration, figures, paragraphs, table, wrap
+
+# The model's errors are larger than this, so it cannot order configurations that are so close.
+_CLOSE = 1.05
+_LISTED_VALUES = 8
+_ORIGINS = {
+    "every value": "all that it allows",
+    "powers of two": "powers of two",
+    "over": "as given",
+}
+
+
+def render_tuning(result: Tuning) -> str:
+    """The best, the table, why the best wins, and what was and was not tried."""
+    best = result.candidates[0]
+    return paragraphs(
+        "\n".join(wrap(line, "", "  ").replace("\0", " ") for line in _headline(result)),
+        _table(result),
+        _comparison("the default", result.default, best),
+        wrap(f"The default cannot run: {result.default_refusal}") if result.default_refusal else "",
+        _comparison("the runner-up", result.runner_up, best),
+        wrap(" ".join(_trust(result))),
+        bullets("Not measured:", (f"{words(f.settings)}: {f.reason}" for f in result.failures)),
+        bullets("The space:", _space(result)),
+        bullets(
+            "Cannot run:",
+            (
+                f"{r.count:,} like {words(_varied(result, r.settings) or r.settings)}: {r.reason}"
+                for r in result.space.refusals
+            ),
+        ),
+        wrap(best.assumptions[-1]),
+    )
+
+
+def words(settings: Mapping[str, int]) -> str:
+    """Such as tile=16, pad=0."""
+    return ", ".join(f"{name}={value}" for name, value in settings.items())
+
+
+def _headline(result: Tuning) -> Iterator[str]:
+    best = result.candidates[0]
+    yield title(best)
+    rate = f", {figures(best.tflops)} {rate_unit(best.dtype)}" if best.flops else ""
+    if not best.settings:
+        yield f"Predicted: {duration(best.seconds)}{rate}. It has no settings to tune."
+        return
+    untried = f", with {result.space.untried:,} untried" if result.space.untried else ""
+    yield f"Best of {len(result.ranking):,}{untried}: {duration(best.seconds)}{rate}."
+    # A flag stays on one line with its value.
+    yield "Use: " + " ".join(f"--set\0{name}={value}" for name, value in best.settings.items())
+    yield f"Bottleneck: {best.bottleneck}"
+
+
+def _varied(result: Tuning, settings: Mapping[str, int]) -> dict[str, int]:
+    fixed = {axis.name for axis in result.space.axes if axis.origin in ("set", "problem")}
+    return {name: value for name, value in settings.items() if name not in fixed}
+
+
+def _table(result: Tuning) -> str:
+    best, default = result.candidates[0], result.default
+    if not (names := list(_varied(result, best.settings))):
+        return ""
+    places = (place for place in result.ranking if not place.twin)
+    shown = [
+        (p, place.rank, place.measured_seconds)
+        for p, place in zip(result.candidates, places, strict=False)
+    ]
+    if default and default.prediction not in result.candidates:
+        shown.append((default.prediction, default.rank, default.measured_seconds))
+    widths = {name: max(len(str(p.settings[name])) for p, _, _ in shown) for name in names}
+    rows = [
+        {
+            "Rank": f"{rank}{'*' if default and p == default.prediction else ' '}",
+            "Settings": " ".join(f"{p.settings[name]:{widths[name]}}" for name in names),
+            **_cells(p, measured_s),
+        }
+        for p, rank, measured_s in shown
+    ]
+    header = [name for name in rows[0] if any(row[name] for row in rows)]
+    for spare in ("Regs", "Occ.", rate_unit(best.dtype)):
+        width = sum(2 + max(len(name), *(len(row[name]) for row in rows)) for name in header)
+        if width - 2 > COLUMNS and spare in header:
+            header.remove(spare)
+    align = "".join("l" if name in ("Settings", "Limit") else "r" for name in header)
+    legend = f"Settings: {' '.join(names)}.{' * is the default.' if default else ''}"
+    return f"{table(header, ([row[n] for n in header] for row in rows), align)}\n{wrap(legend)}"
+
+
+def _cells(p: Prediction, measured_s: float | None) -> dict[str, str]:
+    return {
+        "Time": duration(p.seconds),
+        rate_unit(p.dtype): figures(p.tflops) if p.flops else "",
+        "Limit": p.limiter,
+        "Regs": str(p.launch.registers) if p.launch else "",
+        "Occ.": "" if p.occupancy is None else f"{p.occupancy:.0%}",
+        "Measured": duration(measured_s) if measured_s else "",
+        "Error": f"{p.seconds / measured_s - 1:+.0%}" if measured_s else "",
+    }
+
+
+def _comparison(name: str, other: Comparison | None, best: Prediction) -> str:
+    if other is None or not best.settings:
+        return ""
+    changed = {k: v for k, v in other.prediction.settings.items() if v != best.settings[k]}
+    if not changed:
+        return "The default is the best."
+    opening = f"Against {name} ({words(changed)}), the best is"
+    if other.speedup == 1:
+        return wrap(f"{opening} no faster: the model gives them the same time.")
+    outside = ", since the space leaves the default out" if other.speedup < 1 else ""
+    return bullets(wrap(f"{opening} {_gain(other.speedup)}{outside}:"), map(_cause, other.causes))
+
+
+def _share(speedup: float) -> str:
+    share = abs(speedup - 1)
+    return "under 0.1%" if share < 0.001 else f"{share:.{1 if share < 0.1 else 0}%}"
+
+
+def _gain(speedup: float) -> str:
+    if speedup >= 2:
+        return f"{figures(speedup)}x as fast"
+    return f"{_share(speedup)} {'faster' if speedup > 1 else 'slower'}"
+
+
+def _cause(cause: Cause) -> str:
+    size = f"{figures(cause.speedup)}x" if cause.speedup >= 2 else _share(cause.speedup)
+    return f"{'Gains' if cause.speedup > 1 else 'Loses'} {size} on {cause.words}."
+
+
+def _trust(result: Tuning) -> Iterator[str]:
+    """How far to rely on the order, and what measurement says of it."""
+    first = result.ranking[0]
+    close = sum(not r.twin and r.seconds <= _CLOSE * first.seconds for r in result.ranking[1:])
+    if close:
+        more = "1 more is" if close == 1 else f"{close:,} more are"
+        yield f"{more} within {_CLOSE - 1:.0%} of the best, which is less than the model's error."
+        if result.measured_by != "this run":
+            yield "--measure times the top few on your GPU."
+    timed = measured_places(result)
+    if len(timed) == 1:
+        yield f"One has a measurement, from {result.measured_by}."
+    elif timed:
+        winner = min(timed, key=lambda place: place.measured_seconds or 0)
+        least_s = winner.measured_seconds or 0
+        opening = f"Of the {len(timed)} measured in {result.measured_by}, the fastest is"
+        if winner is first:
+            yield f"{opening} the first choice."
+            return
+        varied = words(_varied(result, winner.settings))
+        yield f"{opening} rank {winner.rank} ({varied}), at {duration(least_s)}."
+        if first.measured_seconds:
+            yield f"The first choice reaches {least_s / first.measured_seconds:.0%} of its speed."
+
+
+def measured_places(result: Tuning) -> list[Ranked]:
+    """Those that have a measurement, with the default even if it is outside the space."""
+    places, default = [r for r in result.ranking if r.measured_seconds], result.default
+    if default and default.measured_seconds:
+        p = default.prediction
+        if all(place.settings != p.settings for place in places):
+            outside = Ranked(
+                rank=default.rank,
+                settings=p.settings,
+                seconds=p.seconds,
+                limiter=p.limiter,
+                twin=False,
+                measured_seconds=default.measured_seconds,
+            )
+            places.append(outside)
+    return places
+
+
+def _space(result: Tuning) -> Iterator[str]:
+    space = result.space
+    if not space.axes:
+        return
+    yield from (_axis(axis) for axis in space.axes if axis.origin in _ORIGINS)
+    if any(axis.origin == "powers of two" for axis in space.axes):
+        yield "--over NAME tries a setting's other values too."
+    for origin, why in (("set", "Fixed"), ("problem", "Part of the problem, unless you --set it")):
+        if held := {axis.name: axis.values[0] for axis in space.axes if axis.origin == origin}:
+            yield f"{why}: {words(held)}."
+    refused = sum(refusal.count for refusal in space.refusals)
+    counts = f"{len(result.ranking):,} ranked, {refused:,} that cannot run"
+    yield f"Combinations: {space.combinations:,}, with {counts} and {space.untried:,} untried."
+    if space.untried:
+        yield (
+            "The limit was reached, so this is a search: a sample, then the neighbours of the "
+            f"fastest. --limit {len(result.ranking) + space.untried} tries them all."
+        )
+    if twins := sum(place.twin for place in result.ranking):
+        yield f"The table skips the {twins:,} that change a setting to no effect in the model."
+
+
+def _axis(axis: Axis) -> str:
+    text = f"{axis.name}: {_listed(axis.values)} ({_ORIGINS[axis.origin]})"
+    return f"{text}. It cannot be {_listed(axis.not_allowed)}." if axis.not_allowed else text
+
+
+def _listed(values: Sequence[int]) -> str:
+    if len(values) > _LISTED_VALUES:
+        return f"{values[0]}, {values[1]} and {len(values) - 2} more up to {values[-1]}"
+    return ", ".join(map(str, values))
