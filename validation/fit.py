@@ -33,10 +33,10 @@ TIME = dict.fromkeys(
     (
         *("overlap_exponent", "resource_exponent", "fp32_extra_slots", "global_extra_slots"),
         *("l1_misses_split", "cold_start_s", "latency_spread", "dram_queue_gain"),
-        *("bank_conflict_slots", "l2_partial_gain"),
+        *("bank_conflict_slots", "l2_partial_gain", "l1_address_slots"),
     ),
     COMMON,
-)
+) | {"l2_kept_share": HOPPER}
 PUBLISHED = {
     "l1_hits_blocked": COMMON,
     "throttle_s": COMMON,

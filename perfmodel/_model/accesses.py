@@ -54,6 +54,8 @@ class AccessCost(NamedTuple):
     requested_bytes: float = 0
     repeats: float = 0
     """For an atomic, its further turns for lanes on one address."""
+    spread_requests: float = 0
+    """The global requests whose lanes do not all have one address."""
 
     def passes(self, split_share: float) -> float:
         """Turns of L1's pipeline, if this share of the requests is split by tag."""
@@ -75,7 +77,7 @@ def access_cost(access: Access) -> AccessCost:
     kind = access.collisions if access.op == "atomic" else access.op
     table = _table(access.space, kind, access.width_bytes, access.lanes.tobytes())
     runs = access.counts.sum(axis=1)
-    requests, wavefronts, ideal, requested_bytes, repeats = (table.per_run @ runs).tolist()
+    requests, wavefronts, ideal, requested_bytes, repeats, spread = (table.per_run @ runs).tolist()
     if table.ordered is None:
         return AccessCost(access, requests, wavefronts, ideal, wavefronts, wavefronts)
     sectors, lines = _pieces(table.ordered, access.counts) / np.where(runs, runs, 1)
@@ -91,7 +93,7 @@ def access_cost(access: Access) -> AccessCost:
     colliding = np.minimum(1, (taken - least) / np.maximum(lines - least, 1))
     split = np.maximum(passes, unhindered + (lines - unhindered) * colliding)
     totals = (np.array([passes, split, sectors, lines]) @ runs).tolist()
-    return AccessCost(access, requests, wavefronts, ideal, *[*totals, requested_bytes, repeats])
+    return AccessCost(access, requests, wavefronts, ideal, *[*totals, requested_bytes, repeats, spread])
 
 
 class _Table(NamedTuple):
@@ -126,6 +128,7 @@ def _table(space: str, op: str, width_bytes: int, addresses: bytes) -> _Table:
             wavefronts, ideal = (repeats + 1) * (wavefronts + 3) // 2, 2 * ideal
     # A warp with no active lane skips the instruction.
     rows = [ideal > 0, wavefronts, ideal, active.sum(axis=1) * width_bytes, repeats]
+    rows.append((active & (lanes != lanes.max(axis=1, keepdims=True))).any(axis=1))
     ordered = np.sort(lanes // WORD_BYTES, axis=1) if space in ("global", "local") else None
     return _Table(np.array(rows, dtype=np.float64), ordered)
 

@@ -16,7 +16,8 @@ def counters(demand: Demand) -> dict[str, int]:
     warps = workload.blocks * workload.warps_per_block
     others = warps * (START_WAVEFRONTS + sum(phase.barriers for phase in workload.phases))
     others += sum(phase.instructions.get("shuffle", 0) for phase in workload.phases)
-    data = sum(cost.data_wavefronts(demand.l1_split_share) for cost in demand.costs)
+    in_l1 = (cost for cost in demand.costs if cost.access.space != "constant")
+    data = sum(cost.data_wavefronts(demand.l1_split_share) for cost in in_l1)
     totals = {
         "global_load_requests": sum(cost.requests for cost in loads),
         "global_load_sectors": sum(cost.sectors for cost in loads),

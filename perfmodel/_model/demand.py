@@ -18,8 +18,8 @@ from perfmodel._workload import Phase, Pipe, Workload
 START_WAVEFRONTS = 1.5
 # Cycles from one instruction of a warp to its next, unless both are full-rate arithmetic.
 WAIT_CYCLES = 2
-# This many neighbouring bytes lie in one slice of L2.
-_SLICE_RUN_BYTES = 512
+# This many neighbouring lines lie in one slice of L2.
+_SLICE_LINES = 4
 
 
 class PhaseDemand(NamedTuple):
@@ -96,14 +96,12 @@ def _atomic_cycles(workload: Workload, costs: Iterable[AccessCost], wave: int, g
         return 0
     streams = [stream for stream in workload.streams if stream.op == "atomic"]
 
-    def in_use(piece_bytes: int) -> float:
-        each = sum(footprint_bytes(stream, stream.loop_axes, piece_bytes) for stream in streams)
-        return max(1, min(wave * each, launch_bytes(streams, piece_bytes)) / piece_bytes)
-
+    each_bytes = sum(footprint_bytes(stream, stream.loop_axes, LINE_BYTES) for stream in streams)
+    lines = max(1, min(wave * each_bytes, launch_bytes(streams, LINE_BYTES)) / LINE_BYTES)
     passes = sum(cost.lines + cost.repeats for cost in atomics)
     turns = passes + sum(cost.sectors + cost.repeats for cost in atomics)
-    slices = min(in_use(_SLICE_RUN_BYTES), gpu.l2_bytes_per_cycle / gpu.l2_atomic_bytes)
-    return max(turns / slices, passes * gpu.atomic_repeat_cycles / in_use(LINE_BYTES))
+    slices = min(1 + (lines - 1) / _SLICE_LINES, gpu.l2_bytes_per_cycle / gpu.l2_atomic_bytes)
+    return max(turns / slices, passes * gpu.atomic_repeat_cycles / lines)
 
 
 def _phase(
@@ -123,12 +121,16 @@ def _phase(
     math = _math_cycles(workload, phase, gpu) / blocks
 
     shuffles = phase.instructions.get("shuffle", 0)
-    turns = sum(cost.passes(split) for cost in costs) + shuffles
+    turns = sum(cost.passes(split) for cost in costs if cost.access.space != "constant") + shuffles
+    slots = requests + shuffles
+    slots += gpu.l1_address_slots * sum(cost.spread_requests for cost in select(costs, "global"))
     controls = phase.barriers + (START_WAVEFRONTS if phase is workload.phases[0] else 0)
     turns = turns / blocks + controls * warps
     l1 = max(
         laws.l1_cycles_per_block(turns, gpu.l1_bytes_per_cycle),
-        (requests + shuffles) / blocks / gpu.l1_requests_per_cycle,
+        slots / blocks / gpu.l1_requests_per_cycle,
+        # The constant cache works beside L1.
+        sum(cost.wavefronts for cost in select(costs, "constant")) / blocks,
     )
 
     read_bytes = max(moved.l2_read_bytes, moved.l2_read_requests * gpu.l2_request_bytes)

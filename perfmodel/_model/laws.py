@@ -11,6 +11,12 @@ def miss_share(footprint_bytes: Any, cache_bytes: Any) -> Any:
     return footprint_bytes**6 / (footprint_bytes**6 + cache_bytes**6)
 
 
+@formula()
+def evicted_share(footprint_bytes: Any, cache_bytes: Any) -> Any:
+    """Each launch sweeps the same data in the same order, so L2 loses it more suddenly."""
+    return footprint_bytes**12 / (footprint_bytes**12 + cache_bytes**12)
+
+
 @formula("cycles")
 def l1_cycles_per_block(turns: Any, bytes_per_cycle: Any) -> Any:
     """L1 and shared memory are one array. It takes one turn for each wavefront, of 128 bytes."""

@@ -21,7 +21,7 @@ from perfmodel._model.footprints import (
     is_common,
     launch_bytes,
 )
-from perfmodel._model.laws import miss_share
+from perfmodel._model.laws import evicted_share, miss_share
 from perfmodel._warp.costs import LINE_BYTES, SECTOR_BYTES
 from perfmodel._workload import Axis, Stream, Workload
 
@@ -73,7 +73,7 @@ def traffic(
     fetched, stored = launch_bytes(reads, gpu.dram_fetch_bytes), launch_bytes(writes, SECTOR_BYTES)
     held_bytes = fetched + stored - _in_place(reads, writes) + wave * workload.local_bytes
     l2_bytes = gpu.l2_bytes * gpu.l2_usable_share
-    uncached = miss_share(held_bytes, l2_bytes)
+    uncached = evicted_share(held_bytes, gpu.l2_bytes * gpu.l2_kept_share)
     l1_bytes = max(gpu.l1_bytes - resident.carveout_bytes, LINE_BYTES)
     l1 = _Cache(workload, l1_bytes / on_sm, gpu.l1_drift_steps)
     l2 = _Cache(workload, l2_bytes / wave, None)

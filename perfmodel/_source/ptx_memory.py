@@ -11,7 +11,7 @@ from perfmodel._source.bits import I32, I64, U32, U64
 from perfmodel._source.program import Array, Compute, Guard, Memory, parameter_word
 from perfmodel._source.ptx_code import Op, Value, bits_of, is_float, signed, type_bits
 from perfmodel._source.ptx_values import encoder, opaque, register_dtype, register_for
-from perfmodel._workload import Operation, Space
+from perfmodel._workload import Collisions, Operation, Space
 
 _SPACES: dict[str, Space | Literal["generic"]] = {
     "global": "global",
@@ -41,6 +41,12 @@ def retries(op: Op) -> bool:
     """Whether the assembler makes an atomic a loop around a load and a compare-and-swap."""
     native = op.has("cas", "exch") or (type_bits(op.type) == 32 and not is_float(op.type))
     return op.opcode in ("atom", "red") and op.space == "shared" and not native
+
+
+def _collisions(op: Op) -> Collisions:
+    """The assembler counts the lanes that add 1 to one shared address."""
+    counts = op.space == "shared" and op.has("add") and op.sources[1:2] in ([1], (1,))
+    return "retried" if retries(op) else "merged" if counts else "serial"
 
 
 def requests(op: Op, architecture: int, constants: dict[str, Array]) -> Iterator[Memory]:
@@ -74,7 +80,14 @@ def requests(op: Op, architecture: int, constants: dict[str, Array]) -> Iterator
         for start in range(at, at + width_bytes, _WIDEST_BYTES):
             width = min(width_bytes, _WIDEST_BYTES)
             yield Memory(
-                space, _OPERATIONS[op.opcode], width, reads, _address, start, guard=elected
+                space,
+                _OPERATIONS[op.opcode],
+                width,
+                reads,
+                _address,
+                start,
+                guard=elected,
+                collisions=_collisions(op),
             )
 
 

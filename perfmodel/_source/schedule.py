@@ -16,7 +16,7 @@ from perfmodel._workload import Space
 # Cycles until a result can be used, much the same from Volta to Hopper.
 _LATENCY_CYCLES = {"sfu": 18, "shuffle": 24, "fp64": 8, "tensor": 24, "fp16": 6}
 _ARITHMETIC_CYCLES, _OTHER_CYCLES, _SHARED_CYCLES = 4, 24, 29
-_TAKEN_BRANCH_CYCLES = 10
+_TAKEN_BRANCH_CYCLES, _CALL_CYCLES = 10, 25
 _INNER_PASSES, _OUTER_PASSES, _DEEPEST_REPEATED = 5, 2, 3
 
 
@@ -139,6 +139,7 @@ class _Walker:
                     earlier = self.ready.get(name, (0, False)) if fixed else (0, False)
                     self.ready[name] = max(earlier, (self.now + latency, any(spaces)))
         self.now += instruction.delay_cycles or instruction.slots
+        self.now += _CALL_CYCLES * (instruction.name == "CALL")
 
     def _await(self, load: _Load, index: int, share: float) -> None:
         if load.depth <= self.depth:

@@ -21,7 +21,7 @@ from perfmodel._workload import ONCE, Axis, Buffer, Stream
 
 _FAR = 1 << 62
 _APART_BYTES = 1 << 36
-_SHAPE_LEVELS = 3
+_SHAPE_LEVELS, _MOST_GAPS = 3, 12
 # A trend explains the blocks' places if it leaves less than this share of their spread.
 _SCATTER = 0.5
 
@@ -225,6 +225,10 @@ def _shaped(group: _Group, earlier: list[_Group]) -> Stream:
     stream, sectors = group.stream, group.sectors
     starts = sectors[np.diff(sectors, prepend=-2) > 1] * SECTOR_BYTES
     run_bytes = round(len(sectors) * SECTOR_BYTES / len(starts))
+    if len(np.unique(np.diff(starts))) > _MOST_GAPS:
+        # No loop nest makes so many different gaps: the addresses are hashed.
+        x, y, z = (Axis(axis.repeats, _APART_BYTES) for axis in stream.grid_axes)
+        stream = replace(stream, grid_x=x, grid_y=y, grid_z=z, random=True)
     axes: list[Axis] = []
     while len(starts) > 1:
         gaps = np.diff(starts)

@@ -167,16 +167,18 @@ def _phase(executed: Mapping[Instruction, float], own: tuple[Access, ...], waits
     counts["other"] = max(0, counts["other"] - sum(access.counts.sum() for access in own))
     known = any(instruction.bank_conflicts is not None for instruction in executed)
     covered = min(1, waits.covered_cycles / max(1, waits.cycles))
+    # With no barrier to keep warps in step, work under a load only shortens that warp's own chain.
+    prefetch = covered if covered > _LEAST_PREFETCH and waits.barriers > 1 else 0
     return Phase(
         accesses=own,
         instructions=dict(counts),
         tensor_fmas=sum(count * instruction.tensor_fmas for instruction, count in executed.items()),
         barriers=waits.barriers,
         global_trips=waits.global_trips,
-        prefetch=covered if covered > _LEAST_PREFETCH else 0,
+        prefetch=prefetch,
         shared_trips=waits.shared_trips,
         bank_conflicts=sum(n * (i.bank_conflicts or 0) for i, n in executed.items())
         if known
         else None,
-        schedule_cycles=waits.cycles,
+        schedule_cycles=waits.cycles * (1 if prefetch else 1 - covered / 2),
     )
