@@ -246,10 +246,10 @@ def _serve(access: Access, op: str, width_bytes: int) -> Iterator[_Service]:
         )
     for addresses, in_pairs in zip(access.lanes.tolist(), paired(access.lanes), strict=True):
         doubled = op == "load" and width_bytes > WORD_BYTES and in_pairs
-        yield _serve_warp(addresses, group_lanes(width_bytes) * (2 if doubled else 1))
+        yield serve_warp(addresses, group_lanes(width_bytes) * (2 if doubled else 1))
 
 
-def _serve_warp(addresses: list[int], lanes_together: int) -> _Service:
+def serve_warp(addresses: list[int], lanes_together: int) -> _Service:
     passes = []
     collisions: list[Collision] = []
     broadcasts: list[tuple[int, ...]] = []

@@ -85,7 +85,7 @@ def read_access(
         element_bytes = width_bytes
     element_bytes = whole_number("the bytes per element", element_bytes, 1, _MAX_ELEMENT_BYTES)
     shape, warps = _warps(block, warp, whole_block)
-    variables, active = _built_ins(shape, warps)
+    variables, active = built_ins(shape, warps)
     expression = parse_index(index)
     used = {*expression.names, *_define(constants, variables, active)}
     lanes = _scaled(expression.evaluate(variables, active), active, element_bytes, warps[0])
@@ -163,7 +163,7 @@ def _block_shape(block: Block) -> list[int]:
     return shape
 
 
-def _built_ins(shape: list[int], warps: range) -> tuple[dict[str, Value], Mask]:
+def built_ins(shape: list[int], warps: range) -> tuple[dict[str, Value], Mask]:
     lane, warp = np.arange(WARP_LANES), np.array(warps)[:, None]
     tid = WARP_LANES * warp + lane
     x, y, _ = shape

@@ -20,7 +20,7 @@ _MAX_LABEL_CHARS = 200
 _MAX_LIST_ITEMS = 64
 # tomllib's time grows with the square of a dotted key's depth.
 _KEY_PART = r"""(?:[\w-]{1,99}|"(?:[^"\\\n]|\\.){0,99}"|'[^'\n]{0,99}')"""
-_DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{32}}")
+DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{32}}")
 
 
 @dataclass
@@ -82,7 +82,7 @@ def _string(text: str) -> str:
 
 def _toml(text: str) -> dict[str, Any]:
     try:
-        if _DEEP_KEY.search(text):
+        if DEEP_KEY.search(text):
             raise RecursionError
         return tomllib.loads(text)
     except RecursionError:

@@ -15,18 +15,18 @@ def render_coalescing(result: Coalescing, latex: bool = False) -> str:
     """The hardware's answer, then the textbook's, each with its working."""
     waste = result.sectors / result.ideal_sectors
     hardware = (
-        f"Hardware: {_count(result.sectors, 'sector')} ({SECTOR_BYTES * result.sectors} B) for "
-        f"{_count(result.distinct_bytes, 'distinct byte')}, {percent(result.efficiency)} "
+        f"Hardware: {count_text(result.sectors, 'sector')} ({SECTOR_BYTES * result.sectors} B) for "
+        f"{count_text(result.distinct_bytes, 'distinct byte')}, {percent(result.efficiency)} "
         f"efficient: {'ideal' if waste == 1 else f'{waste:.3g} times the ideal'}."
     )
     active = [byte for byte in result.addresses if byte is not None]
     if len(active) > 1 and len(set(active)) == 1:
         hardware += " It is a broadcast." if result.op == "load" else " One lane's value wins."
     if result.l1_wavefronts is not None:
-        hardware += f" Even a hit takes at least {_count(result.l1_wavefronts, 'L1 wavefront')}"
+        hardware += f" Even a hit takes at least {count_text(result.l1_wavefronts, 'L1 wavefront')}"
         hardware += f"{_cycles(result.l1_cycles, result.gpu)}."
     textbook = (
-        f"Textbook: {_count(result.textbook.transactions, 'transaction')} of 128 B, "
+        f"Textbook: {count_text(result.textbook.transactions, 'transaction')} of 128 B, "
         f"{percent(result.textbook.efficiency)} efficient."
     )
     return paragraphs(
@@ -42,9 +42,9 @@ def render_banks(result: BankConflicts, latex: bool = False) -> str:
     """The verdict and its working, each lane's bank, then who collides and who shares."""
     verdict = (
         f"{f'{result.ways}-way conflict' if result.conflicts else 'No conflict (1-way)'}: "
-        f"{_count(result.wavefronts, 'wavefront')}{_cycles(result.l1_cycles, result.gpu)} "
+        f"{count_text(result.wavefronts, 'wavefront')}{_cycles(result.l1_cycles, result.gpu)} "
         f"against an ideal of {result.ideal_wavefronts}. "
-        f"The profiler would count {_count(result.conflicts, 'conflict')}"
+        f"The profiler would count {count_text(result.conflicts, 'conflict')}"
     )
     if block := result.block:
         verdict += (
@@ -52,8 +52,8 @@ def render_banks(result: BankConflicts, latex: bool = False) -> str:
             f"for the block's {block.warps} warps"
         )
     collisions = [
-        f"lanes {_lanes(hit.lanes)} want {hit.words} words of "
-        f"{_banks(hit.bank, result.width_bytes)}"
+        f"lanes {lanes_text(hit.lanes)} want {hit.words} words of "
+        f"{banks_text(hit.bank, result.width_bytes)}"
         for hit in result.collisions
     ]
     sharing = "Broadcasts, at no extra cost"
@@ -64,7 +64,7 @@ def render_banks(result: BankConflicts, latex: bool = False) -> str:
         f"{wrap(f'{verdict}.')}\n{steps(result.steps, latex)}",
         _bank_map(result),
         bullets("Collisions", _first_few(collisions)),
-        bullets(sharing, _first_few([f"lanes {_lanes(lanes)}" for lanes in result.broadcasts])),
+        bullets(sharing, _first_few([f"lanes {lanes_text(lanes)}" for lanes in result.broadcasts])),
         bullets("Assumptions", result.assumptions),
     )
 
@@ -91,15 +91,15 @@ def _heading(space: str, result: Coalescing | BankConflicts) -> str:
     shown = ["_" if byte is None else str(byte) for byte in result.addresses]
     return wrap(
         f"A {space} {result.op} of {result.width_bytes} B by "
-        f"{_count(WARP_LANES - shown.count('_'), 'lane')}, "
+        f"{count_text(WARP_LANES - shown.count('_'), 'lane')}, "
         f"at bytes {', '.join(shown[:4])}, ..., {shown[-1]}."
     )
 
 
 def _all_fields(result: AllFields, latex: bool) -> str:
     verdict = (
-        f"All {_count(result.fields, 'field')}: {_count(result.transactions, 'transaction')} "
-        f"({_count(result.sectors, 'sector')}) as an array of structs, against "
+        f"All {count_text(result.fields, 'field')}: {count_text(result.transactions, 'transaction')} "
+        f"({count_text(result.sectors, 'sector')}) as an array of structs, against "
         f"{result.separate_transactions} ({result.separate_sectors}) as separate arrays. "
         "These are requests: the caches serve the sectors that fields have in common."
     )
@@ -116,12 +116,12 @@ def _bank_map(result: BankConflicts) -> str:
     return "\n".join(lines)
 
 
-def _banks(first: int, width_bytes: int) -> str:
+def banks_text(first: int, width_bytes: int) -> str:
     last = first + width_bytes // WORD_BYTES - 1
     return f"each of banks {first}-{last}" if last > first else f"bank {first}"
 
 
-def _lanes(lanes: Sequence[int]) -> str:
+def lanes_text(lanes: Sequence[int]) -> str:
     if len(lanes) > 2 and lanes[-1] - lanes[0] == len(lanes) - 1:
         return f"{lanes[0]}-{lanes[-1]}"
     return ", ".join(map(str, lanes))
@@ -134,8 +134,8 @@ def _first_few(items: list[str]) -> list[str]:
 
 
 def _cycles(cycles: float | None, gpu: str | None) -> str:
-    return "" if cycles is None else f" ({_count(cycles, 'cycle')} on the {gpu})"
+    return "" if cycles is None else f" ({count_text(cycles, 'cycle')} on the {gpu})"
 
 
-def _count(number: float, noun: str) -> str:
+def count_text(number: float, noun: str) -> str:
     return f"{number:g} {noun}{'' if number == 1 else 's'}"

@@ -11,7 +11,7 @@ from perfmodel._design.layout.results import (
     SmallerPlan,
 )
 from perfmodel._hardware.occupancy import opt_in_advice
-from perfmodel._report.lanes import _banks, _count, _lanes
+from perfmodel._report.lanes import banks_text, count_text, lanes_text
 from perfmodel._report.text import percent
 
 Rows = tuple[list[str], list[list[str]], str]
@@ -82,7 +82,7 @@ def gpu_notes(result: LayoutReport) -> Iterator[str]:
 
 def _smaller(plan: SmallerPlan) -> str:
     rewrite = "" if plan.accesses_checked else ", with accesses to match"
-    blocks = _count(plan.fit.blocks_per_sm, "block")
+    blocks = count_text(plan.fit.blocks_per_sm, "block")
     return f"{', '.join(plan.changes)}{rewrite} ({plan.fit.total_bytes:,} B, {blocks} per SM)"
 
 
@@ -91,7 +91,7 @@ def heading(buffer: BufferReport) -> str:
     reuse = f", in the memory of {buffer.reuses}" if buffer.reuses else ""
     return (
         f"Buffer {buffer.name}: {buffer.rows} x {buffer.cols} {buffer.dtype}, "
-        f"{_count(buffer.stages, 'stage')} of {buffer.given.stage_bytes:,} B{reuse}"
+        f"{count_text(buffer.stages, 'stage')} of {buffer.given.stage_bytes:,} B{reuse}"
     )
 
 
@@ -175,7 +175,7 @@ def collision(access: AccessCost) -> str:
     worst = access.worst
     hit = max(worst.collisions, key=lambda hit: hit.words)
     return (
-        f"in {instruction(access)}, lanes {_lanes(hit.lanes)} want {hit.words} words of "
-        f"{_banks(hit.bank, access.width_bytes)}. The instruction takes {worst.wavefronts} "
+        f"in {instruction(access)}, lanes {lanes_text(hit.lanes)} want {hit.words} words of "
+        f"{banks_text(hit.bank, access.width_bytes)}. The instruction takes {worst.wavefronts} "
         f"wavefronts for an ideal of {worst.ideal_wavefronts}."
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from perfmodel._calculators.banks import _serve_warp
+from perfmodel._calculators.banks import serve_warp
 from perfmodel._design.layout.cute import as_cute
 from perfmodel._design.layout.fit import fit, place
 from perfmodel._design.layout.maps import Layout
@@ -55,7 +55,7 @@ def _access_cost(trace: Trace, layout: Layout) -> AccessCost:
     worst = int(np.lexsort(order)[0])
     addresses = trace.addresses(offsets)[worst].tolist()
     together = group_lanes(access.width_bytes) * (2 if trace.in_pairs[worst] else 1)
-    served = _serve_warp(addresses, together)
+    served = serve_warp(addresses, together)
     warp, loops = trace.place(worst)
     return AccessCost(
         name=access.name,

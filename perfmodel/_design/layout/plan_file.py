@@ -13,7 +13,7 @@ from perfmodel._design.layout.plan import Buffer, Plan
 from perfmodel._design.layout.written import Written
 from perfmodel._errors import InputError, choose, fold, quote, unknown_name, whole_number
 from perfmodel._files import PathLike, read_text
-from perfmodel._hardware.spec_file import _DEEP_KEY, MAX_FILE_BYTES
+from perfmodel._hardware.spec_file import DEEP_KEY, MAX_FILE_BYTES
 from perfmodel._integers import pieces_of
 from perfmodel._warp.costs import WARP_LANES
 from perfmodel._warp.integers import INT
@@ -52,7 +52,7 @@ def load_document(path: PathLike) -> dict[str, Any]:
     # Text pasted from a web page holds no-break spaces, which nobody can see to fix.
     text = read_text(path, MAX_FILE_BYTES).replace("\N{NO-BREAK SPACE}", " ")
     try:
-        if _DEEP_KEY.search(text):
+        if DEEP_KEY.search(text):
             raise RecursionError
         return tomllib.loads(text)
     except RecursionError:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from perfmodel._calculators.lanes import _built_ins
+from perfmodel._calculators.lanes import built_ins
 from perfmodel._design.layout.keys import blame
 from perfmodel._design.layout.maps import Layout, Strided
 from perfmodel._design.layout.plan import Access, Buffer, Plan
@@ -146,7 +146,7 @@ def _trace(plan: Plan, buffer: Buffer, access: Access) -> Trace:
 def _every_instruction(plan: Plan, buffer: Buffer, access: Access) -> Trace:
     warps = buffer.constants["warps"]
     # The axes are the warp, the iteration and the lane.
-    threads, present = _built_ins(list(plan.block), range(warps))
+    threads, present = built_ins(list(plan.block), range(warps))
     variables = {name: typed(value) for name, value in buffer.constants.items()}
     for name, value in threads.items():
         numbers = np.broadcast_to(value.numbers, present.shape)[:, None]
