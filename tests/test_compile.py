@@ -11,7 +11,7 @@ import pytest
 from perfmodel import load_gpu
 from perfmodel._hardware.occupancy import residency
 from perfmodel._kernels.catalog import KERNELS, make_case
-from perfmodel._kernels.kernel import CudaKernel
+from perfmodel._kernels.kernel import launches
 from perfmodel._kernels.source import source
 from perfmodel._measure.calibrate import _PIPES, _TENSOR
 
@@ -19,12 +19,13 @@ if not os.environ.get("CI"):
     pytest.importorskip("cuda.bindings.nvrtc")
 
 CASES = [
-    make_case(name, dtype, size)
+    case
     for dtype, kernels in KERNELS.items()
-    for name, kernel in kernels.items()
-    if isinstance(kernel, CudaKernel)
+    for name in kernels
     for size in (4096, 3001)
+    for _, case in launches(make_case(name, dtype, size))
 ]
+CASES.append(make_case("conv2d", settings={"halo": 1}))
 BY_SOURCE = {case.kernel.program(case).source: case for case in CASES}
 MICRO = [
     source("micro/clock.cu", "stamp"),
@@ -77,7 +78,8 @@ def test_a_kernel_compiles_to_the_residency_that_we_predict(code, architecture):
     workload = case.kernel.workload(case, gpu)
     registers = int(re.search(r"Used (\d+) registers", log)[1])
     shared = re.search(r"(\d+) bytes smem", log)
-    assert workload.shared_bytes == (int(shared[1]) if shared else 0)
+    dynamic_bytes = case.kernel.program(case).dynamic_shared_bytes
+    assert workload.shared_bytes - dynamic_bytes == (int(shared[1]) if shared else 0)
     real, predicted = (
         residency(gpu, workload.threads, count, workload.shared_bytes).blocks_per_sm
         for count in (registers, workload.registers)

@@ -1,23 +1,29 @@
-"""Measure the `variants` and `unseen` records on this machine's GPU.
+"""Measure the named sets of launches on this machine's GPU, or all of them.
 
-    python validation/record_sets.py FOLDER SEED
+    python validation/record_sets.py FOLDER SEED [SET ...]
     python validation/record_sets.py FOLDER tuning    # that record alone: see tuning_cases.py
 
 `variants` moves each setting of each kernel away from its default. `unseen` draws kernels, types,
 sizes and settings at random, to check the model on launches that played no part in shaping it.
 Use a new SEED after any change that they prompted. The H200's is 2027, and the H100's 2028.
+`operators` has both sides of each choice of softmax, the norms, conv2d and the epilogue.
+`attention` makes each of attention's choices otherwise, around three designs.
 """
 
 import contextlib
+import math
 import random
 import sys
 from pathlib import Path
+
+from attention_cases import attention
+from operator_cases import operators
 
 from perfmodel import InputError
 from perfmodel._kernels.catalog import RUNGS, make_case
 from perfmodel._measure.device import open_device
 from perfmodel._measure.records import write_record
-from perfmodel._measure.runner import make_record, measure, silent
+from perfmodel._measure.runner import describe, make_record, measure, silent
 from perfmodel._measure.sweep import MATRIX_SIZES
 
 THREAD_TILES = {
@@ -116,10 +122,19 @@ def main():
         from tuning_cases import record_tuning
 
         return record_tuning(sys.argv[1])
+    folder, seed, *names = sys.argv[1:]
+    sets = {"variants": variants(), "unseen": unseen(int(seed)), "operators": operators()}
+    sets["attention"] = attention()
     with open_device() as device:
-        for name, cases in (("variants", variants()), ("unseen", unseen(int(sys.argv[2])))):
-            record = make_record(device, list(measure(device, list(cases), silent).values()))
-            write_record(Path(sys.argv[1], f"{record.gpu}-{name}.json"), record)
+        for name in names or sets:
+            # Time on a card is dear, so a launch that fails does not lose the others.
+            failures = {}
+            done = measure(device, list(sets[name]), silent, math.inf, failures, lambda _: True)
+            record = make_record(device, list(done.values()))
+            write_record(Path(folder, f"{record.gpu}-{name}.json"), record)
+            print(f"{name}: {len(done)} measured")
+            for case, reason in failures.items():
+                print(f"  FAILED {describe(case)}: {reason}")
 
 
 if __name__ == "__main__":

@@ -6,10 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 
 from perfmodel._errors import InputError, choose, fold, quote, whole_number
+from perfmodel._kernels.attention import Attention
+from perfmodel._kernels.attention_unfused import UnfusedAttention
+from perfmodel._kernels.convolutions import Conv2d
+from perfmodel._kernels.epilogue import Epilogue
 from perfmodel._kernels.kernel import DTYPES, Case, Kernel, Setting
 from perfmodel._kernels.library import Cublas
 from perfmodel._kernels.matmul import Coalesced, Naive, SharedTiles
 from perfmodel._kernels.memory import ArrayOfStructs, SeparateArrays, StridedRead, VectorAdd
+from perfmodel._kernels.rows import LayerNorm, RmsNorm, Softmax
 from perfmodel._kernels.tensor_direct import TensorCoalesced, TensorNaive
 from perfmodel._kernels.thread_tiles import DoubleBuffer, Dp4a, RegisterTiles
 from perfmodel._kernels.transposes import TransposeNaive, TransposePadded, TransposeTile
@@ -23,10 +28,11 @@ _ANY_TYPE = (Cublas(), TransposeNaive(), TransposeTile(), TransposePadded())
 _FP32 = (Naive(), Coalesced(), SharedTiles(), RegisterTiles(), DoubleBuffer())
 _STREAMS = (VectorAdd(), StridedRead(), ArrayOfStructs(), SeparateArrays())
 _TENSOR = (TensorNaive(), TensorCoalesced(), TensorShared(), TensorRegister(), TensorDoubleBuffer())
+_OPERATORS = (Softmax(), LayerNorm(), RmsNorm(), Conv2d())
 _BY_TYPE: dict[str, tuple[Kernel, ...]] = {
-    "fp32": (*_FP32, *_ANY_TYPE, *_STREAMS),
-    "fp16": (*_TENSOR, *_ANY_TYPE),
-    "int8": (*_TENSOR, Dp4a(), *_ANY_TYPE),
+    "fp32": (*_FP32, *_ANY_TYPE, *_STREAMS, *_OPERATORS),
+    "fp16": (*_TENSOR, *_ANY_TYPE, Epilogue(), Attention(), UnfusedAttention()),
+    "int8": (*_TENSOR, Dp4a(), *_ANY_TYPE, Epilogue()),
     "uint8": (*_TENSOR, Dp4a()),
 }
 KERNELS = {dtype: {kernel.name: kernel for kernel in found} for dtype, found in _BY_TYPE.items()}

@@ -111,7 +111,15 @@ class Kernel(ABC):
 
     name: str
     operation: Literal[
-        "matmul", "transpose", "add", "strided", "structs", "arrays", "rows", "convolution"
+        "matmul",
+        "transpose",
+        "add",
+        "strided",
+        "structs",
+        "arrays",
+        "rows",
+        "convolution",
+        "attention",
     ] = "matmul"
     dimensions = "mnk"
     default_size = 4096
@@ -137,6 +145,10 @@ class Kernel(ABC):
         """One or two changes that may pay, the likelier first. The model says whether they do."""
         return iter(())
 
+    def alternatives(self, case: Case) -> Iterator[Change]:
+        """Each design choice made otherwise. With none, `choices` varies each setting."""
+        return iter(())
+
 
 class CudaKernel(Kernel):
     """A kernel whose source we have, and so can describe."""
@@ -154,6 +166,9 @@ class Chain(Kernel):
     """Several launches, one after another, whose times add."""
 
     parts: tuple[CudaKernel, ...]
+
+    def check_card(self, case: Case, gpu: Gpu) -> None:
+        """Refuse a case that one card cannot run."""
 
 
 def launches(case: Case) -> list[tuple[CudaKernel, Case]]:

@@ -115,6 +115,8 @@ def compare_measured(
     case = measured.case()
     if case.kernel.name == "cublas":
         group, fitted = BESIDE, False  # Its constants come from other records.
+    elif case.kernel.operation == "attention":
+        group = "attention"
     elif group is None:
         group = "ladders" if case.kernel.operation == "matmul" else "memory kernels"
     return compare(case, gpu, measured.seconds, "measured", group, source, fitted, measured.stalls)

@@ -9,8 +9,8 @@ import numpy as np
 
 from perfmodel._errors import CheckError, InputError
 from perfmodel._integers import round_up
-from perfmodel._kernels.kernel import DTYPES, MAX_GRID_ROWS, Case, CudaKernel
-from perfmodel._measure import operators
+from perfmodel._kernels.kernel import DTYPES, MAX_GRID_ROWS, Case, CudaKernel, launches
+from perfmodel._measure import attention, operators
 from perfmodel._measure.cublas import gemm
 from perfmodel._measure.device import Device, Launch
 
@@ -71,6 +71,8 @@ def _shapes(case: Case) -> list[tuple[int, ...]]:
             return [(case["used"], n), (n,)]
         case "rows" | "convolution":
             return operators.shapes(case)
+        case "attention":
+            return attention.shapes(case)
 
 
 def _reference(case: Case, inputs: list[Any]) -> Any:
@@ -92,6 +94,8 @@ def _reference(case: Case, inputs: list[Any]) -> Any:
             return first.sum(axis=0)
         case "rows" | "convolution":
             return operators.reference(case, [first, *rest])
+        case "attention":
+            return attention.reference(first, *rest)
 
 
 def _output_type(case: Case) -> str:
@@ -104,16 +108,19 @@ def _output_type(case: Case) -> str:
 
 
 def problem_of(case: Case) -> tuple[object, ...]:
-    """What a case computes, however it does so: its buffers' shapes, output type and FLOPs."""
-    return *_shapes(case), _output_type(case), case.kernel.course(case).flops
+    """What a case computes, however it does so: its input, its output and its FLOPs."""
+    # The later inputs are left out, since weights are packed to suit the tiles.
+    first, *_, output = _shapes(case)
+    return first, output, _output_type(case), case.kernel.course(case).flops
 
 
 def check_measurable(case: Case) -> None:
     """Refuse a size that the real kernel cannot index or launch."""
     *inputs, output = (math.prod(shape) for shape in _shapes(case))
     indexed = max(output, *inputs) if len(case.sizes) > 1 else output
-    grid = case.kernel.program(case).grid if isinstance(case.kernel, CudaKernel) else ()
-    if indexed > _INDEX_LIMIT or max(grid[1:], default=1) > MAX_GRID_ROWS:
+    rows = [side for kernel, part in launches(case) for side in kernel.program(part).grid[1:]]
+    indexed = max(indexed, attention.score_elements(case))
+    if indexed > _INDEX_LIMIT or max(rows, default=1) > MAX_GRID_ROWS:
         raise InputError(
             f"{case.kernel.name} cannot be run at this size: it indexes under 2^31 elements an "
             f"array, with at most {MAX_GRID_ROWS} rows of blocks. Choose a smaller size."
@@ -123,7 +130,7 @@ def check_measurable(case: Case) -> None:
 def needed_bytes(case: Case) -> int:
     """Enough memory for a case's buffers, and for the floats that random inputs are made from."""
     elements = [math.prod(shape) for shape in _shapes(case)]
-    return 4 * (sum(elements) + max(elements))
+    return 4 * (sum(elements) + max(elements)) + 2 * attention.score_elements(case)
 
 
 def prepare(device: Device, case: Case) -> Problem:
@@ -137,7 +144,9 @@ def prepare(device: Device, case: Case) -> Problem:
     elements = math.prod(output_shape)
     memory = device.cupy.full(elements + _GUARD_ELEMENTS, _POISON, dtype=_output_type(case))
     output = memory[:elements].reshape(output_shape)
-    if isinstance(case.kernel, CudaKernel):
+    if case.kernel.operation == "attention":
+        launch = attention.launcher(device, case, inputs[0], inputs[1], inputs[2], output)
+    elif isinstance(case.kernel, CudaKernel):
         code, grid, block, scalars, _ = case.kernel.program(case)
         launch = device.launcher(code, grid, block, *inputs, output, *scalars)
     else:
@@ -149,6 +158,8 @@ def awkward_cases(case: Case) -> list[Case]:
     """Small sizes with partial tiles that compile to the same code as `case`."""
     if case.kernel.operation in ("rows", "convolution"):
         return operators.awkward_cases(case)
+    if case.kernel.operation == "attention":
+        return attention.awkward_cases(case)
     # Vector widths follow n and k modulo 16, so those remainders are kept.
     n, k = case.n % 16, case.k % 16
     return [case.resized(277, 304 + n, 144 + k), case.resized(3, 16 + n, 16 + k)]
@@ -162,6 +173,8 @@ def verify(device: Device, case: Case) -> None:
         got, expected = problem.output.get(), problem.expected()
         if np.issubdtype(got.dtype, np.integer):
             allowed = 0.0
+        elif case.kernel.operation == "attention":
+            allowed = attention.tolerance(case) * np.abs(expected).max()
         else:
             allowed = max(_TOLERANCE, float(np.finfo(got.dtype).eps)) * np.abs(expected).max()
         wrong = np.count_nonzero(~(np.abs(got - expected) <= allowed))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from perfmodel import __version__
 from perfmodel._hardware.catalog import find_gpu
-from perfmodel._kernels.kernel import Case, CudaKernel
+from perfmodel._kernels.kernel import Case, launches
 from perfmodel._kernels.source import Source
 from perfmodel._measure.device import METHOD, Device, first_line, is_cuda_failure
 from perfmodel._measure.problems import prepare, verify
@@ -31,8 +31,8 @@ def describe(case: Case) -> str:
     return " ".join([case.kernel.name, case.dtype, size, *changed])
 
 
-def _source(case: Case) -> Source | None:
-    return case.kernel.program(case).source if isinstance(case.kernel, CudaKernel) else None
+def _sources(case: Case) -> tuple[Source, ...]:
+    return tuple(kernel.program(part).source for kernel, part in launches(case))
 
 
 def _rounded(value: float) -> float:
@@ -45,29 +45,30 @@ def measure(
     progress: Progress,
     deadline: float = float("inf"),
     failures: dict[Case, str] | None = None,
+    survivable: Callable[[Exception], bool] = is_cuda_failure,
 ) -> dict[Case, Measurement]:
     """Check and then time each case in turn, until `time.monotonic()` passes the deadline.
 
-    With `failures`, a case that CUDA refuses is noted there, and the others still run.
+    With `failures`, a case whose error is `survivable` is noted there, and the others still run.
     """
-    sources = {code for case in cases if (code := _source(case))}
+    sources = {code for case in cases for code in _sources(case)}
     progress(f"compiling {len(sources)} kernels")
     device.compile(sources)
     device.wake()
-    checked: set[Source | str] = set()
+    checked: set[tuple[Source, ...] | str] = set()
     done: dict[Case, Measurement] = {}
     for number, case in enumerate(cases, 1):
         if done and time.monotonic() > deadline:
             break
         progress(f"{number}/{len(cases)} {describe(case)}")
         try:
-            if (variant := _source(case) or case.dtype) not in checked:
+            if (variant := _sources(case) or case.dtype) not in checked:
                 verify(device, case)
                 checked.add(variant)
             done[case] = _timed(device, case)
         except Exception as error:
             hopeless = not done and number == len(cases)
-            if failures is None or hopeless or not is_cuda_failure(error):
+            if failures is None or hopeless or not survivable(error):
                 raise
             failures[case] = first_line(error)
     return done
@@ -75,7 +76,8 @@ def measure(
 
 def _timed(device: Device, case: Case) -> Measurement:
     device.free_bytes()
-    timing, code = device.time(prepare(device, case).launch, _BUDGET_S), _source(case)
+    timing = device.time(prepare(device, case).launch, _BUDGET_S)
+    registers = (device.function(code).num_regs for code in _sources(case))
     return Measurement.model_validate(
         {
             "kernel": case.kernel.name,
@@ -86,7 +88,7 @@ def _timed(device: Device, case: Case) -> Measurement:
             "spread": round(timing.spread, 3),
             "launches": timing.launches,
             "clock_hz": round(timing.clock_hz, -6),
-            "registers": device.function(code).num_regs if code else None,
+            "registers": max(registers, default=None),
         }
     )
 

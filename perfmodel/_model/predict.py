@@ -10,9 +10,11 @@ from perfmodel._errors import InputError, checked_clock_hz, choose
 from perfmodel._formula import step
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._hardware.spec import Gpu
+from perfmodel._kernels import attention_tiles
 from perfmodel._kernels.catalog import make_case
-from perfmodel._kernels.kernel import DTYPES, MAX_GRID_ROWS, Case, CudaKernel
+from perfmodel._kernels.kernel import DTYPES, MAX_GRID_ROWS, Case, Chain, CudaKernel, launches
 from perfmodel._model import counters, explain
+from perfmodel._model.chain import chain_fields
 from perfmodel._model.demand import Demand, demand
 from perfmodel._model.results import Advice, Prediction
 from perfmodel._model.stalls import stalls
@@ -76,6 +78,14 @@ def predict_case(
     book = _textbook(case, gpu, rated_hz)
     if isinstance(case.kernel, CudaKernel):
         fields = _described(case, gpu, clock_hz, book, rated_hz, advise)
+    elif isinstance(case.kernel, Chain):
+        case.kernel.check_card(case, gpu)
+        parts = {
+            kernel.name: _described(part, gpu, clock_hz, book, rated_hz, False)
+            for kernel, part in launches(case)
+        }
+        fields = chain_fields(parts, flops, book)
+        fields["advice"] = _advice(case, gpu, clock_hz, fields["seconds"]) if advise else None
     else:
         # Imported here, so that the other kernels do not pay for loading it.
         from perfmodel._model.library_prediction import library_fields
@@ -106,6 +116,8 @@ def rate_fields(
 
 
 def _peak_type(case: Case, gpu: Gpu) -> PeakType:
+    if case.kernel.operation == "attention":
+        return attention_tiles.peak_type(case)
     if case.kernel.operation != "matmul":
         return "fp32", "fp32", False
     dtype = DTYPES[case.dtype]
