@@ -14,10 +14,12 @@ from pathlib import Path
 
 import perfmodel
 from perfmodel._report.text import table
+from perfmodel.validation.tuning_cases import first_choices
 
 HEADLINE = ["-m", "perfmodel", "roofline", "--kernel", "smem", "--gpu", "t4"]
 BASELINE = ["-c", "import sympy, numpy, pydantic"]
 ATTENTION_PLAN = Path(__file__).parents[1] / "examples" / "attention.toml"
+TUNE = "tune --kernel register --gpu t4 --limit 1000"
 RUNS = 7
 # No size comes twice, and most are odd, so that nothing is answered from a cache.
 SIZES = [round(100 * 1.16**i) + i for i in range(60)]
@@ -54,6 +56,8 @@ def speed():
     yield f"warm prediction, ms (slowest: {slowest})", slowest_ms, "<=", 5
     plan_s = (run(["-m", "perfmodel", "layout", ATTENTION_PLAN])[0] for _ in range(RUNS))
     yield "layout of the attention plan, s", statistics.median(plan_s), "<=", 2
+    tune_s = (run(["-m", "perfmodel", *TUNE.split()])[0] for _ in range(3))
+    yield "tune of 1,000 configurations, s", statistics.median(tune_s), "<=", 5
 
 
 def accuracy():
@@ -84,6 +88,8 @@ def accuracy():
         yield f"{gpu} top FP32 rung over cuBLAS, %", 100 * share, ">=", 80
         gain = seconds["naive int8 4096"] / seconds["double-buffer int8 4096"]
         yield f"{gpu} top INT8 rung over naive", gain, ">=", 6
+    for gpu, dtype, timed, share in first_choices():
+        yield f"{gpu} {dtype}: tune over the best of {timed} measured, %", 100 * share, ">=", 90
 
 
 def main():

@@ -6,16 +6,17 @@ of the whole space, so that the true best is probably in it. Nothing is fitted t
 
 import contextlib
 import itertools
+import math
 import random
 import time
 from dataclasses import replace
 from pathlib import Path
 
-from perfmodel import InputError
+from perfmodel import InputError, tune
 from perfmodel._hardware.catalog import load_gpu
 from perfmodel._kernels.catalog import make_case
 from perfmodel._measure.device import open_device
-from perfmodel._measure.records import write_record
+from perfmodel._measure.records import shipped_records, write_record
 from perfmodel._measure.runner import describe, make_record, measure, silent
 from perfmodel._model.predict import time_case
 
@@ -60,6 +61,17 @@ def chosen(dtype, by_hand, first, total):
 
 def tuning():
     return [*chosen("fp32", BY_HAND_FP32, 25, 90), *chosen("int8", BY_HAND_INT8, 12, 25)]
+
+
+def first_choices():
+    """For each card and type: how many were timed, and the share of their best speed that `tune`
+    reaches. The share is 0 if its first choice is not among them, and the record is then stale."""
+    for name, record in shipped_records():
+        for dtype in dict.fromkeys(m.dtype for m in record.measurements if name == "tuning"):
+            timed = [m for m in record.measurements if m.dtype == dtype]
+            first = tune("register", record.gpu, dtype=dtype, size=SIZE, top=1).candidates[0]
+            first_s = next((m.seconds for m in timed if m.settings == first.settings), math.inf)
+            yield record.gpu, dtype, len(timed), min(m.seconds for m in timed) / first_s
 
 
 def record_tuning(folder):

@@ -91,7 +91,7 @@ def tune(
     def against(case: Case, other: Prediction) -> Comparison:
         return Comparison(
             prediction=other,
-            rank=rank(other.seconds),
+            rank=rank(other.seconds) if any(each.case == case for each in found) else None,
             measured_seconds=measured.get(case),
             speedup=rounded(other.seconds) / times[0],
             causes=causes(leaders[0], other, card),

@@ -11,8 +11,8 @@ from perfmodel._model.results import RESOURCE_NAMES, Prediction
 from perfmodel._warp.costs import SECTOR_BYTES
 
 _BUSY = ("issue", "math", "l1", "l2", "dram", "launch")
-# A cause is told if it is this share of the largest, and a count if it moves by this factor.
-_NOTABLE_SHARE, _NOTABLE_RATIO = 0.2, 1.005
+# A cause is told if it is this share of the largest, and a count if it moves by this share.
+_NOTABLE_SHARE, _NOTABLE_CHANGE = 0.2, 0.005
 _NOISE = 1e-6
 
 
@@ -36,7 +36,11 @@ def causes(best: Prediction, other: Prediction, gpu: Gpu) -> tuple[Cause, ...]:
     told = [name for name, value in gains.items() if abs(value) >= least]
     told.sort(key=gains.__getitem__, reverse=gap >= 0)
     return tuple(
-        Cause(resource=name, speedup=math.exp(gains[name]), words=_words(name, best, other))
+        Cause(
+            resource=name,
+            speedup=math.exp(gains[name]),
+            words=_words(name, best, other, gains[name] > 0),
+        )
         for name in told
     )
 
@@ -74,23 +78,27 @@ def _seconds(factors: Mapping[str, float], gpu: Gpu) -> float:
     return float(waves / clock_hz + factors["fixed_s"])
 
 
-def _words(resource: str, best: Prediction, other: Prediction) -> str:
-    """The resource's name, and the counts behind its difference, the best's first."""
+def _words(resource: str, best: Prediction, other: Prediction, gains: bool) -> str:
+    """The resource's name, and the counts that account for its gain or loss, the best's first."""
     ours, theirs = _evidence(resource, best), _evidence(resource, other)
     parts = []
     for form, value in ours.items():
         their = theirs.get(form, value)
-        texts = _count(value), _count(their)
-        if max(value, their) > _NOTABLE_RATIO * min(value, their) and texts[0] != texts[1]:
+        texts = _count(abs(value)), _count(abs(their))
+        notable = abs(value - their) > _NOTABLE_CHANGE * abs(value) and texts[0] != texts[1]
+        if notable and (value < their) == gains:
             parts.append(form.format(*texts))
     name = {**RESOURCE_NAMES, "last_wave": "idle SMs", "clock": "the clock"}[resource]
     return f"{name}: {'; '.join(parts)}" if parts else name
 
 
 def _evidence(resource: str, p: Prediction) -> dict[str, float]:
-    """Figures that bear on a resource, each under its words for two values."""
+    """Figures that bear on a resource, each under its words for two values.
+
+    Less is better, so those of which more is better are negated.
+    """
     counts, launch = p.counters, p.launch
-    blocks = {"{} blocks against {}": math.prod(launch.grid)} if launch else {}
+    blocks = math.prod(launch.grid) if launch else 0
     evenness = 1 - launch.idle_share if launch else 1
     found: Mapping[str, float | None]
     match resource:
@@ -111,15 +119,18 @@ def _evidence(resource: str, p: Prediction) -> dict[str, float]:
         case "dram":
             found = {"{} bytes against {}": counts["dram_read_bytes"] + counts["dram_write_bytes"]}
         case "launch":
-            found = blocks
+            found = {"{} blocks against {}": blocks}
         case "last_wave":
-            found = {"{}% of their time unused against {}%": 100 * (1 - evenness), **blocks}
+            found = {
+                "{}% of their time unused against {}%": round(100 * (1 - evenness), 1),
+                "{} blocks against {}": -blocks,
+            }
         case "clock":
-            found = {"{} MHz against {} at the power limit": p.clock_hz / 1e6}
+            found = {"{} MHz against {} at the power limit": -p.clock_hz / 1e6}
         case _:
             found = {
                 "{} cycles of waiting against {}": p.limits.get("latency", 0) * p.clock_hz,
-                "{} resident blocks against {}": _resident_blocks(p) if launch else None,
+                "{} resident blocks against {}": -_resident_blocks(p),
             }
     return {form: value for form, value in found.items() if value is not None}
 

@@ -21,7 +21,8 @@ class Refusal(Result):
     """Combinations that cannot run for one kind of reason, with one of them as the example."""
 
     count: int
-    settings: dict[str, int]
+    changes: dict[str, int]
+    """Where the example differs from the default."""
     reason: str
 
 
@@ -61,8 +62,8 @@ class Comparison(Result):
     """The best configuration against another."""
 
     prediction: Prediction
-    rank: int
-    """Where the other would stand in the ranking."""
+    rank: int | None
+    """None for a default that the space leaves out."""
     measured_seconds: float | None
     speedup: float
     """The other's time over the best's. It is under 1 only for a default outside the space."""

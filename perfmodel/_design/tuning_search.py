@@ -11,7 +11,7 @@ from perfmodel._design.tuning_results import Axis, Refusal, Space
 from perfmodel._design.tuning_space import combinations, configured, members
 from perfmodel._errors import InputError
 from perfmodel._hardware.spec import Gpu
-from perfmodel._kernels.kernel import Case, CudaKernel
+from perfmodel._kernels.kernel import Case, Chain, launches
 from perfmodel._measure.runner import Progress
 from perfmodel._model.predict import predict_case, time_case
 
@@ -28,19 +28,23 @@ class Estimate(NamedTuple):
     case: Case
     seconds: float
     limits: dict[str, float]
-    footprint: tuple[int, ...]
-    """Registers and shared bytes, which tell apart configurations that take the same time."""
+    footprint: tuple[tuple[int, int], ...]
+    """Each launch's registers and shared bytes, which tell apart equal times."""
 
 
 def estimate(case: Case, gpu: Gpu, clock_hz: float | None) -> Estimate:
     """The time that `predict` gives, without its words and formulas where that is possible."""
-    if isinstance(case.kernel, CudaKernel):
-        timing = time_case(case, gpu, clock_hz)
-        workload = timing.demand.workload
-        footprint = workload.registers, workload.shared_bytes
-        return Estimate(case, timing.seconds, timing.limits(), footprint)
-    whole = predict_case(case, gpu, clock_hz, advise=False)
-    return Estimate(case, whole.seconds, whole.limits, ())
+    if isinstance(case.kernel, Chain):
+        case.kernel.check_card(case, gpu)
+    timings = [time_case(part, gpu, clock_hz) for _, part in launches(case)]
+    if not timings:
+        whole = predict_case(case, gpu, clock_hz, advise=False)
+        return Estimate(case, whole.seconds, whole.limits, ())
+    each = [timing.limits() for timing in timings]
+    limits = {name: sum(part[name] for part in each) for name in each[0]}
+    workloads = (timing.demand.workload for timing in timings)
+    footprint = tuple((workload.registers, workload.shared_bytes) for workload in workloads)
+    return Estimate(case, sum(timing.seconds for timing in timings), limits, footprint)
 
 
 def rounded(seconds: float) -> float:
@@ -65,7 +69,9 @@ def search(
     refused: dict[str, list[tuple[Case, str]]] = {}
 
     def refuse(case: Case, error: InputError) -> None:
-        refused.setdefault(re.sub(r"\d[\d,]*", "", str(error)), []).append((case, str(error)))
+        # Later sentences are advice for one launch. Reasons that differ in numbers are alike.
+        reason = re.split(r"(?<=\.) (?=[A-Z])", str(error))[0]
+        refused.setdefault(re.sub(r"\d[\d,]*", "", reason), []).append((case, reason))
 
     def from_default(case: Case) -> float:
         return sum(distance(value, base[name]) for name, value in case.settings.items())
@@ -103,7 +109,8 @@ def search(
     refusals = []
     for alike in sorted(refused.values(), key=len, reverse=True):
         case, reason = min(alike, key=lambda pair: from_default(pair[0]))
-        refusals.append(Refusal(count=len(alike), settings=dict(case.settings), reason=reason))
+        changes = {name: value for name, value in case.settings.items() if value != base[name]}
+        refusals.append(Refusal(count=len(alike), changes=changes, reason=reason))
     count = math.prod(len(axis.values) for axis in axes)
     return found, Space(
         axes=tuple(axes), combinations=count, refusals=tuple(refusals), untried=len(waiting)

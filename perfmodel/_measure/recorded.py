@@ -15,7 +15,7 @@ from perfmodel._measure.comparison import Row, Validation, compare, compare_meas
 from perfmodel._measure.records import read_record, shipped_records
 
 STANDARD = "standard"
-_OTHER_SETS = {"unseen": "random shapes", "variants": "other settings"}
+_OTHER_SETS = {"unseen": "random shapes", "variants": "other settings", "tuning": "tuning"}
 _PUBLISHED = {
     "same": "first three rungs",
     "similar": "kernels like ours",

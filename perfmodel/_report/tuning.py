@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from perfmodel._design.tuning_results import Axis, Cause, Comparison, Ranked, Tuning
+from perfmodel._design.tuning_results import Axis, Cause, Comparison, Refusal, Tuning
 from perfmodel._model.results import Prediction
 from perfmodel._report.prediction import rate_unit, title
 from perfmodel._report.text import COLUMNS, bullets, duration, figures, paragraphs, table, wrap
 
 # The model's errors are larger than this, so it cannot order configurations that are so close.
 _CLOSE = 1.05
-_LISTED_VALUES = 8
+_NEGLIGIBLE = 0.001
+_LISTED_VALUES = 12
 _ORIGINS = {
     "every value": "all that it allows",
     "powers of two": "powers of two",
@@ -29,13 +30,7 @@ def render_tuning(result: Tuning) -> str:
         wrap(" ".join(_trust(result))),
         bullets("Not measured:", (f"{words(f.settings)}: {f.reason}" for f in result.failures)),
         bullets("The space:", _space(result)),
-        bullets(
-            "Cannot run:",
-            (
-                f"{r.count:,} like {words(_varied(result, r.settings) or r.settings)}: {r.reason}"
-                for r in result.space.refusals
-            ),
-        ),
+        bullets("Cannot run:", map(_refusal, result.space.refusals)),
         wrap(best.assumptions[-1]),
     )
 
@@ -69,7 +64,7 @@ def _table(result: Tuning) -> str:
     if not (names := list(_varied(result, best.settings))):
         return ""
     places = (place for place in result.ranking if not place.twin)
-    shown = [
+    shown: list[tuple[Prediction, int | None, float | None]] = [
         (p, place.rank, place.measured_seconds)
         for p, place in zip(result.candidates, places, strict=False)
     ]
@@ -78,7 +73,7 @@ def _table(result: Tuning) -> str:
     widths = {name: max(len(str(p.settings[name])) for p, _, _ in shown) for name in names}
     rows = [
         {
-            "Rank": f"{rank}{'*' if default and p == default.prediction else ' '}",
+            "Rank": f"{rank or '-'}{'*' if default and p == default.prediction else ' '}",
             "Settings": " ".join(f"{p.settings[name]:{widths[name]}}" for name in names),
             **_cells(p, measured_s),
         }
@@ -113,15 +108,19 @@ def _comparison(name: str, other: Comparison | None, best: Prediction) -> str:
     if not changed:
         return "The default is the best."
     opening = f"Against {name} ({words(changed)}), the best is"
-    if other.speedup == 1:
-        return wrap(f"{opening} no faster: the model gives them the same time.")
-    outside = ", since the space leaves the default out" if other.speedup < 1 else ""
-    return bullets(wrap(f"{opening} {_gain(other.speedup)}{outside}:"), map(_cause, other.causes))
+    told = [_cause(cause) for cause in other.causes if abs(cause.speedup - 1) >= _NEGLIGIBLE]
+    if abs(other.speedup - 1) < _NEGLIGIBLE:
+        verdict = f"no faster: the model has them within {_NEGLIGIBLE:.1%}"
+    elif other.speedup < 1:
+        verdict = f"{_gain(other.speedup)}, since the space leaves the default out"
+    else:
+        verdict = _gain(other.speedup)
+    return bullets(wrap(f"{opening} {verdict}."), told) or wrap(f"{opening} {verdict}.")
 
 
 def _share(speedup: float) -> str:
     share = abs(speedup - 1)
-    return "under 0.1%" if share < 0.001 else f"{share:.{1 if share < 0.1 else 0}%}"
+    return f"{share:.{1 if share < 0.1 else 0}%}"
 
 
 def _gain(speedup: float) -> str:
@@ -144,38 +143,26 @@ def _trust(result: Tuning) -> Iterator[str]:
         yield f"{more} within {_CLOSE - 1:.0%} of the best, which is less than the model's error."
         if result.measured_by != "this run":
             yield "--measure times the top few on your GPU."
-    timed = measured_places(result)
+    if result.measured_by:
+        yield from _measured(result)
+
+
+def _measured(result: Tuning) -> Iterator[str]:
+    first, default = result.ranking[0], result.default
+    timed = [(r.measured_seconds, f"rank {r.rank}") for r in result.ranking if r.measured_seconds]
+    if default and default.rank is None and default.measured_seconds:
+        timed.append((default.measured_seconds, "the default"))
+    least_s, name = min(timed, key=lambda pair: pair[0])
+    opening = f"Of the {len(timed)} measured in {result.measured_by}, the fastest is"
     if len(timed) == 1:
-        yield f"One has a measurement, from {result.measured_by}."
-    elif timed:
-        winner = min(timed, key=lambda place: place.measured_seconds or 0)
-        least_s = winner.measured_seconds or 0
-        opening = f"Of the {len(timed)} measured in {result.measured_by}, the fastest is"
-        if winner is first:
-            yield f"{opening} the first choice."
-            return
-        varied = words(_varied(result, winner.settings))
-        yield f"{opening} rank {winner.rank} ({varied}), at {duration(least_s)}."
+        yield f"Only {name} was measured, in {result.measured_by}: {duration(least_s)}."
+    elif least_s == first.measured_seconds:
+        yield f"{opening} the first choice."
+    else:
+        varied = words(_varied(result, result.measured_best or {}))
+        yield f"{opening} {name} ({varied}), at {duration(least_s)}."
         if first.measured_seconds:
             yield f"The first choice reaches {least_s / first.measured_seconds:.0%} of its speed."
-
-
-def measured_places(result: Tuning) -> list[Ranked]:
-    """Those that have a measurement, with the default even if it is outside the space."""
-    places, default = [r for r in result.ranking if r.measured_seconds], result.default
-    if default and default.measured_seconds:
-        p = default.prediction
-        if all(place.settings != p.settings for place in places):
-            outside = Ranked(
-                rank=default.rank,
-                settings=p.settings,
-                seconds=p.seconds,
-                limiter=p.limiter,
-                twin=False,
-                measured_seconds=default.measured_seconds,
-            )
-            places.append(outside)
-    return places
 
 
 def _space(result: Tuning) -> Iterator[str]:
@@ -198,6 +185,11 @@ def _space(result: Tuning) -> Iterator[str]:
         )
     if twins := sum(place.twin for place in result.ranking):
         yield f"The table skips the {twins:,} that change a setting to no effect in the model."
+
+
+def _refusal(refusal: Refusal) -> str:
+    example = f"the default with {words(refusal.changes)}" if refusal.changes else "the default"
+    return f"{refusal.count:,}, such as {example}: {refusal.reason}"
 
 
 def _axis(axis: Axis) -> str:

@@ -8,7 +8,7 @@ from perfmodel._design.tuning_results import Ranked, Tuning
 from perfmodel._model.results import RESOURCE_NAMES
 from perfmodel._report.prediction import rate_unit, title
 from perfmodel._report.text import duration
-from perfmodel._report.tuning import measured_places, words
+from perfmodel._report.tuning import words
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = {
@@ -44,16 +44,16 @@ def draw_tuning(drawn: Any, result: Tuning) -> None:
     for limiter, colour in _COLOURS.items():
         limited = [(place, place.seconds) for place in result.ranking if place.limiter == limiter]
         points(f"Limited by {RESOURCE_NAMES[limiter]}", limited, color=colour, size=7)
-    timed = [(place, s) for place in measured_places(result) if (s := place.measured_seconds)]
+    timed = [(place, s) for place in result.ranking if (s := place.measured_seconds)]
     points(f"Measured ({result.measured_by})", timed, color="black", symbol="x-thin-open", size=8)
     if default := result.default:
         drawn.add_scatter(
-            x=[default.rank],
-            y=[height(default.prediction.seconds)],
-            hovertext=[words(default.prediction.settings)],
+            x=[1, result.ranking[-1].rank],
+            y=[height(default.prediction.seconds)] * 2,
+            hovertext=words(default.prediction.settings),
             name="The default",
-            mode="markers",
-            marker={"color": "black", "symbol": "circle-open", "size": 15},
+            mode="lines",
+            line={"color": "#555555", "dash": "dot"},
         )
     # Plotly reads tags in text, and a card's name may come from a user's file.
     drawn.update_layout(title=html.escape(title(best), quote=False))
