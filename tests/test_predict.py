@@ -47,7 +47,7 @@ def test_any_prediction_is_coherent(kind, gpu, m, n, k):
     try:
         p = predict(kernel, gpu, dtype=dtype, **sizes)
     except InputError as error:
-        assert gpu.startswith("v100") and "dp4a" in str(error)
+        assert gpu.startswith("v100") and re.search("dp4a|Volta", str(error))
         return
     assert math.isfinite(p.seconds) and p.seconds >= max(p.limits.values()) * (1 - 1e-9)
     assert p.seconds_range[0] * 0.9999 <= p.seconds <= p.seconds_range[1] * 1.0001

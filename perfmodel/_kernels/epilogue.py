@@ -9,6 +9,7 @@ from perfmodel._integers import round_up
 from perfmodel._kernels import fragments
 from perfmodel._kernels.kernel import DTYPES, Case, Change, Setting, check_block
 from perfmodel._kernels.patterns import Span, global_access, shared_access, thread_ids
+from perfmodel._kernels.requests import in_requests
 from perfmodel._kernels.warp_tiles import TensorRegister
 from perfmodel._warp.costs import WARP_LANES, WORD_BYTES
 from perfmodel._workload import Access, Axis, Operation, Phase, Pipe, Stream, Workload
@@ -63,14 +64,15 @@ class Epilogue(TensorRegister):
             ladder,
             shared_bytes=max(ladder.shared_bytes, _slabs_bytes(case)),
             phases=(*ladder.phases[:-1], _store(case, ladder.blocks * ladder.warps_per_block)),
-            streams=(a, b, _narrowed(c, _output_bytes(case))),
+            streams=(a, b, _stream(case, c)),
         )
 
     def changes(self, case: Case) -> Iterator[Change]:
         def change(words: str, **settings: int) -> Change:
             return Change(words, self.name, {**case.settings, **settings})
 
-        # The rows that store together must start a pair of every lane of theirs apart.
+        # Rows that are written together miss one another's banks if their pitch is an odd
+        # multiple of what a fragment puts in each, and it must be a multiple of 16 bytes.
         pad = 32 if _output_bytes(case) == WORD_BYTES else 16
         pad *= (case["warp_n"] * _output_bytes(case) // pad + 1) % 2
         if not case["staged"]:
@@ -83,12 +85,18 @@ class Epilogue(TensorRegister):
             yield Change(words, kernel, {**own, **settings})
 
 
-def _narrowed(stream: Stream, size_bytes: int) -> Stream:
-    def scaled(axis: Axis) -> Axis:
-        return Axis(axis.repeats, axis.stride_bytes // WORD_BYTES * size_bytes)
+def _stream(case: Case, sums: Stream) -> Stream:
+    """C's footprint, from that of the ladder's 32-bit sums."""
+    (m, n, _), size = fragments.padded(case), _output_bytes(case)
 
-    in_step, x, y = tuple(map(scaled, stream.in_step)), scaled(stream.grid_x), scaled(stream.grid_y)
-    return replace(stream, run_bytes=size_bytes, in_step=in_step, grid_x=x, grid_y=y)
+    def scaled(axis: Axis) -> Axis:
+        return Axis(axis.repeats, axis.stride_bytes // WORD_BYTES * size)
+
+    in_step, x, y = tuple(map(scaled, sums.in_step)), scaled(sums.grid_x), scaled(sums.grid_y)
+    stream = Stream("store", size, in_step, grid_x=x, grid_y=y, moved_bytes=m * n * size)
+    run_bytes = size * (case["warp_n"] if case["staged"] else _PAIR_COLUMNS)
+    rows = min(_SLAB_ROWS, WARP_LANES * _VECTOR_BYTES // run_bytes)
+    return in_requests(stream, run_bytes, n * size, rows)
 
 
 def _store(case: Case, warps: int) -> Phase:

@@ -113,7 +113,7 @@ class Softmax(_RowKernel):
     """Softmax along each of m rows of n: a pass for the maximum, one for the sum, one to write."""
 
     name = "softmax"
-    passes = (Pass(compares=1), Pass(fp32=5, sfu=1, redone=True), Pass(fp32=1))
+    passes = (Pass(compares=1), Pass(fp32=3, sfu=1, redone=True), Pass(fp32=1))
     # A comparison, a subtraction, an exponential, an addition and a scaling.
     _flops_each = 5
 

@@ -3,7 +3,7 @@
 import math
 
 from perfmodel._integers import pieces_of, round_up
-from perfmodel._kernels.bounds import bounded
+from perfmodel._kernels.bounds import bounded, granted
 from perfmodel._kernels.kernel import Case
 from perfmodel._warp.costs import WARP_LANES, WORD_BYTES
 
@@ -38,6 +38,13 @@ class WindowLayout:
         self.shared_bytes = round_up(stage_bytes, VECTOR_BYTES) * self.halo
         spare = 16 if self.window == 1 else 24 if self.halo else 32
         self.budget = bounded(self.sums + self._live_registers() + spare, self.threads)
+
+    @property
+    def registers(self) -> int:
+        """ptxas takes all that the bound allows to load ahead, unless there is little to load."""
+        if self.window == 1 and not self.halo:
+            return min(self.budget.registers, self.sums + 24)
+        return granted(self.budget.registers, self.threads)
 
     def _live_registers(self) -> int:
         """A column of the window and some weights. Direct loads also need each row's address."""

@@ -7,12 +7,17 @@ import numpy as np
 
 from perfmodel._integers import pieces_of
 from perfmodel._kernels.patterns import Span, global_access, shared_access, thread_ids
+from perfmodel._kernels.requests import in_requests
 from perfmodel._kernels.window_layout import VECTOR_BYTES, VECTOR_FLOATS, WindowLayout
 from perfmodel._warp.costs import INACTIVE, WARP_LANES, WORD_BYTES
 from perfmodel._workload import Access, Axis, Phase, Stream, Workload
 
 _LANE = thread_ids(WARP_LANES)
 _ALL = _LANE >= 0
+# Nothing covers the first batch of a channel, and the others only in part.
+_MOST_PREFETCH = 0.7
+# The share of FMAs whose operands meet in a register bank, counted in the machine code.
+_CONFLICTING_FMAS = 0.65
 
 
 def window_workload(layout: WindowLayout) -> Workload:
@@ -20,7 +25,7 @@ def window_workload(layout: WindowLayout) -> Workload:
     return Workload(
         layout.grid,
         (WARP_LANES, layout.warps),
-        layout.budget.registers,
+        layout.registers,
         layout.shared_bytes,
         _halo(layout) if layout.halo else (_direct(layout),),
         _streams(layout),
@@ -47,8 +52,7 @@ def _direct(layout: WindowLayout) -> Phase:
         )
         for width_bytes, count in _weight_loads(layout)
     ]
-    loaded = layout.window * (layout.column_rows + VECTOR_FLOATS * layout.column_vectors)
-    room = layout.budget.registers - layout.sums - 2 * layout.column_rows - 16
+    batches = _batches(layout)
     return Phase(
         (_windows(layout), *weights, _stores(layout)),
         {
@@ -57,9 +61,26 @@ def _direct(layout: WindowLayout) -> Phase:
             "other": (2 + layout.window * (layout.thread_rows - 1)) * steps
             + (16 + layout.sums) * warps,
         },
-        global_trips=layout.channels * pieces_of(loaded, room),
+        global_trips=layout.channels * batches,
+        # The compiler issues a batch of loads while the one before it is multiplied.
+        bank_conflicts=_bank_conflicts(layout, steps),
+        prefetch=min(1 - 1 / batches, _MOST_PREFETCH),
         dependent_math=layout.channels * layout.window**2,
     )
+
+
+def _bank_conflicts(layout: WindowLayout, warp_channels: int) -> float | None:
+    """A sliding window pairs each pixel with several sums, so no choice of banks suits them all."""
+    if layout.thread_rows == 1:
+        return None
+    return _CONFLICTING_FMAS * layout.window**2 * layout.sums * warp_channels
+
+
+def _batches(layout: WindowLayout) -> int:
+    """A channel's loads go out as far as they fit beside the sums and the rows' addresses."""
+    column = layout.column_rows + VECTOR_FLOATS * layout.column_vectors
+    room = layout.registers - layout.sums - 2 * layout.column_rows - 8
+    return min(layout.window**2, pieces_of(layout.window * column, max(room, layout.column_rows)))
 
 
 def _each_warp(layout: WindowLayout, loads: int) -> tuple[Span, ...]:
@@ -91,25 +112,13 @@ def _windows(layout: WindowLayout) -> Access:
         Span(layout.groups, 1, 0, 0),
     )
     whole, rest = divmod(layout.m, layout.thread_rows)
+    whole_threads = Span(whole, 1, 0, layout.thread_rows * pitch_bytes), layout.column_rows
+    last_thread = _offset((layout.m - rest) * pitch_bytes), rest + layout.border
+    kinds = [whole_threads] * (whole > 0) + [last_thread] * (rest > 0)
+    origin = "in[channel][row + y][col + x]"
     parts = [
-        global_access("in[channel][row + y][col + x]", "load", WORD_BYTES, _ALL, *spans, *others)
-        for spans, present in (
-            (
-                (
-                    Span(whole, 1, 0, layout.thread_rows * pitch_bytes),
-                    Span(layout.column_rows, 1, 0, pitch_bytes),
-                ),
-                whole,
-            ),
-            (
-                (
-                    _offset((layout.m - rest) * pitch_bytes),
-                    Span(rest + layout.border, 1, 0, pitch_bytes),
-                ),
-                rest,
-            ),
-        )
-        if present
+        global_access(origin, "load", WORD_BYTES, _ALL, top, Span(rows, 1, 0, pitch_bytes), *others)
+        for top, rows in kinds
     ]
     return replace(
         parts[0],
@@ -142,8 +151,8 @@ def _halo(layout: WindowLayout) -> tuple[Phase, ...]:
     copy = Phase(
         tuple(_copies(layout)),
         {
-            "int32": (3 * copies + 6) * steps * warps + (20 + 12 * layout.pixel_turns) * warps,
-            "other": (copies + 4) * steps * warps + (16 + layout.sums / 2) * warps,
+            "int32": (2 * copies + 10) * steps * warps + (20 + 12 * layout.pixel_turns) * warps,
+            "other": (copies / 2 + 4) * steps * warps + (16 + layout.sums / 2) * warps,
         },
         barriers=steps,
         global_trips=steps,
@@ -156,6 +165,7 @@ def _halo(layout: WindowLayout) -> tuple[Phase, ...]:
             "other": 2 * channels + 2 * steps * warps,
         },
         barriers=steps,
+        bank_conflicts=_bank_conflicts(layout, channels),
         shared_trips=layout.channels,
         dependent_math=layout.channels * layout.window**2,
     )
@@ -203,6 +213,8 @@ def _streams(layout: WindowLayout) -> tuple[Stream, ...]:
     rows = Span(layout.m, layout.tile_rows, 0, pitch_bytes)
     cols = Span(layout.n, WARP_LANES, 0, WORD_BYTES)
     height, width = rows.inside_tile.repeats, cols.inside_tile.repeats
+    # Directly, neighbouring warps each load the border between them.
+    readers = layout.warps * layout.column_rows / (layout.tile_rows + layout.border)
     image = Stream(
         "load",
         WORD_BYTES,
@@ -214,9 +226,7 @@ def _streams(layout: WindowLayout) -> tuple[Stream, ...]:
         Axis(steps, layout.depth * plane_bytes),
         cols.across_tiles,
         rows.across_tiles,
-        1
-        if layout.halo
-        else layout.warps * layout.column_rows / (layout.tile_rows + layout.border),
+        1 if layout.halo else readers,
         grid_z=Axis(layout.groups, 0),
     )
     step_bytes = VECTOR_BYTES * layout.vectors
@@ -240,4 +250,6 @@ def _streams(layout: WindowLayout) -> tuple[Stream, ...]:
         grid_y=rows.across_tiles,
         grid_z=filters.across_tiles,
     )
-    return image, weights, output
+    row_bytes = WORD_BYTES * min(WARP_LANES, layout.n)
+    output = replace(output, moved_bytes=WORD_BYTES * layout.filters * layout.m * layout.n)
+    return image, weights, in_requests(output, row_bytes, WORD_BYTES * layout.n)
