@@ -14,6 +14,7 @@ from perfmodel._result import Result
 Origin = Literal["measured", "published"]
 
 BESIDE = "cuBLAS beside them"
+OPERATORS = ("softmax", "layernorm", "rmsnorm", "conv2d", "epilogue")
 # These two are not stalls: the warp issued, or could have.
 _NOT_STALLS = ("selected", "not_selected")
 
@@ -117,6 +118,8 @@ def compare_measured(
         group, fitted = BESIDE, False  # Its constants come from other records.
     elif case.kernel.operation == "attention":
         group = "attention"
+    elif case.kernel.name in OPERATORS:
+        group = "operators"
     elif group is None:
         group = "ladders" if case.kernel.operation == "matmul" else "memory kernels"
     return compare(case, gpu, measured.seconds, "measured", group, source, fitted, measured.stalls)
