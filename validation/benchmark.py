@@ -12,9 +12,10 @@ import sys
 import time
 from pathlib import Path
 
+from perfmodel.validation.tuning_cases import first_choices
+
 import perfmodel
 from perfmodel._report.text import table
-from perfmodel.validation.tuning_cases import first_choices
 
 HEADLINE = ["-m", "perfmodel", "roofline", "--kernel", "smem", "--gpu", "t4"]
 BASELINE = ["-c", "import sympy, numpy, pydantic"]

@@ -121,7 +121,8 @@ def main():
     if sys.argv[2] == "tuning":
         from tuning_cases import record_tuning
 
-        return record_tuning(sys.argv[1])
+        record_tuning(sys.argv[1])
+        return
     folder, seed, *names = sys.argv[1:]
     sets = {"variants": variants(), "unseen": unseen(int(seed)), "operators": operators()}
     sets["attention"] = attention()

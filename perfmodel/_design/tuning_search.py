@@ -5,6 +5,7 @@ import math
 import random
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from perfmodel._design.tuning_results import Axis, Refusal, Space
@@ -52,6 +53,7 @@ def rounded(seconds: float) -> float:
     return float(f"{seconds:.9g}")
 
 
+@lru_cache(maxsize=4096)
 def distance(value: int, other: int) -> float:
     """How far apart two values of a setting are, in doublings."""
     return abs(math.log2((value + 1) / (other + 1)))
@@ -69,12 +71,11 @@ def search(
     refused: dict[str, list[tuple[Case, str]]] = {}
 
     def refuse(case: Case, error: InputError) -> None:
-        # Later sentences are advice for one launch. Reasons that differ in numbers are alike.
-        reason = re.split(r"(?<=\.) (?=[A-Z])", str(error))[0]
-        refused.setdefault(re.sub(r"\d[\d,]*", "", reason), []).append((case, reason))
+        kind, reason = _reason(str(error))
+        refused.setdefault(kind, []).append((case, reason))
 
     def from_default(case: Case) -> float:
-        return sum(distance(value, base[name]) for name, value in case.settings.items())
+        return sum(map(distance, case.settings.values(), base.settings.values()))
 
     points = combinations(axes)
     progress("checking the combinations")
@@ -115,6 +116,13 @@ def search(
     return found, Space(
         axes=tuple(axes), combinations=count, refusals=tuple(refusals), untried=len(waiting)
     )
+
+
+@lru_cache(maxsize=4096)
+def _reason(message: str) -> tuple[str, str]:
+    """A refusal's first sentence, without its numbers and with them. The rest is advice."""
+    reason = re.split(r"(?<=\.) (?=[A-Z])", message)[0]
+    return re.sub(r"\d[\d,]*", "", reason), reason
 
 
 def _climb(
