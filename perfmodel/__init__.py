@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from perfmodel._calculators.coalesce import Coalescing, coalesce
     from perfmodel._calculators.occupancy import Occupancy, occupancy
     from perfmodel._calculators.textbook import Roofline, roofline
+    from perfmodel._design.choices import Choices, choices
     from perfmodel._design.layout.results import LayoutReport
     from perfmodel._design.layout.review import layout
     from perfmodel._design.tune import tune
@@ -43,6 +44,7 @@ _MODULES = {
     "_calculators.coalesce": ("Coalescing", "coalesce"),
     "_calculators.occupancy": ("Occupancy", "occupancy"),
     "_calculators.textbook": ("Roofline", "roofline"),
+    "_design.choices": ("Choices", "choices"),
     "_design.layout.results": ("LayoutReport",),
     "_design.layout.review": ("layout",),
     "_design.tune": ("tune",),
@@ -68,6 +70,7 @@ __all__ = [
     "BankSweep",
     "Calibration",
     "CheckError",
+    "Choices",
     "Coalescing",
     "Gpu",
     "GpuList",
@@ -87,6 +90,7 @@ __all__ = [
     "analyze",
     "banks",
     "calibrate",
+    "choices",
     "closed_forms",
     "coalesce",
     "describe_gpu",

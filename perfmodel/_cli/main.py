@@ -16,6 +16,7 @@ _COMMANDS = {
     "analyze": "analyze",
     "ladder": "predict",
     "sweep": "predict",
+    "choices": "choices",
     "tune": "tune",
     "coalesce": "lanes",
     "banks": "lanes",

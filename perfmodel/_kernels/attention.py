@@ -10,14 +10,15 @@ from perfmodel._kernels.attention_launch import (
     TiledLaunch,
     check_card,
     every_key,
-    own_rows,
+    own_outputs,
+    own_queries,
     pipeline,
 )
 from perfmodel._kernels.attention_tiles import HALF_BYTES, SETTINGS, Layout, product_flops
 from perfmodel._kernels.attention_work import LANE_ROW, Matrix, Work
 from perfmodel._kernels.kernel import Case, Change, Course
 from perfmodel._warp.costs import WORD_BYTES
-from perfmodel._workload import Phase, Stream, Workload
+from perfmodel._workload import Phase, Stream
 
 
 @formula("FLOP/B")
@@ -52,9 +53,8 @@ class Attention(TiledLaunch):
         # Each row has its outputs, its largest score and its sum.
         return 2 * layout.rows * (layout.out_cols + 1) + working + (20 if layout.handed else 28)
 
-    def workload(self, case: Case, gpu: Gpu) -> Workload:
+    def check_card(self, case: Case, gpu: Gpu) -> None:
         check_card(case, gpu)
-        return super().workload(case, gpu)
 
     def phases(self, layout: Layout, gpu: Gpu) -> Iterator[Phase]:
         blocks, rows = layout.row_tiles * layout.heads, layout.rows
@@ -88,7 +88,7 @@ class Attention(TiledLaunch):
 
     def streams(self, layout: Layout) -> tuple[Stream, ...]:
         keys = (every_key(layout, tile) for tile in (layout.k, layout.v))
-        return own_rows(layout, "load"), *keys, own_rows(layout, "store")
+        return own_queries(layout), *keys, own_outputs(layout)
 
     def changes(self, case: Case) -> Iterator[Change]:
         return improvements(case)

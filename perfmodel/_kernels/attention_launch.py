@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from perfmodel._errors import InputError
 from perfmodel._hardware.spec import Gpu
@@ -16,10 +16,11 @@ from perfmodel._kernels.kernel import Case, CudaKernel, Program, check_block, la
 from perfmodel._kernels.patterns import Span
 from perfmodel._kernels.registers import Budget, budget
 from perfmodel._kernels.source import source
+from perfmodel._warp.costs import LINE_BYTES, SECTOR_BYTES
 from perfmodel._workload import Axis, Phase, Stream, Workload
 
 # ptxas puts off a load into registers until it has some to spare.
-_REGISTER_PREFETCH = 0.5
+_REGISTER_PREFETCH = 0.3
 
 
 class TiledLaunch(CudaKernel):
@@ -67,7 +68,7 @@ class TiledLaunch(CudaKernel):
         check_block(layout.threads, 0)
         self.budget(layout, True).refuse_spills()
 
-    def check_card(self, layout: Layout, gpu: Gpu) -> None:
+    def check_fit(self, layout: Layout, gpu: Gpu) -> None:
         """Refuse what other cards can run and this one cannot."""
         if layout.tensor and is_volta(gpu):
             raise InputError("tensor=1 needs ldmatrix, which Volta lacks.")
@@ -94,6 +95,7 @@ class TiledLaunch(CudaKernel):
 
     def workload(self, case: Case, gpu: Gpu) -> Workload:
         layout = layout_of(case)
+        self.check_fit(layout, gpu)
         return Workload(
             self.shape(layout)[0],
             (layout.threads,),
@@ -120,7 +122,7 @@ def _refusal(case: Case, gpu: Gpu) -> str | None:
         for kernel, part in launches(case):
             if isinstance(kernel, TiledLaunch):
                 kernel.check(part)
-                kernel.check_card(layout_of(part), gpu)
+                kernel.check_fit(layout_of(part), gpu)
     except InputError as error:
         return str(error)
     return None
@@ -153,7 +155,7 @@ def pipeline(copies: Mapping[Tile, Matrix], first: Work, *later: Work) -> Iterat
     copying = first if layout.stages > 1 else Work(layout, first.gpu, first.blocks, first.times)
     for tile, matrix in copies.items():
         copying.copy(tile, matrix, layout.stages - 1)
-    copying.add({"int32": 8, "other": 20 if first.ampere else 3})
+    copying.add({"int32": 4, "int_multiply": 2, "other": 20 if first.ampere else 3})
     if layout.stages == 1:
         yield copying.phase(barriers=1, global_trips=1)
         yield first.phase(barriers=1)
@@ -178,10 +180,21 @@ def rows_of(layout: Layout, tile: Tile, rows: int) -> Rows:
     return Rows(min(rows, tile.height) * span.stride_bytes, span.across_tiles, heads)
 
 
-def own_rows(layout: Layout, op: Literal["load", "store"]) -> Stream:
-    """Q or O, where a block has one tile of queries."""
+def own_queries(layout: Layout) -> Stream:
+    """Q, where a block has one tile of it."""
     rows = rows_of(layout, layout.q, layout.m)
-    return Stream(op, rows.run_bytes, grid_x=rows.tiles, grid_y=rows.heads)
+    return Stream("load", rows.run_bytes, grid_x=rows.tiles, grid_y=rows.heads)
+
+
+def own_outputs(layout: Layout) -> Stream:
+    """O likewise. A request covers 8 rows, and four lanes fill part of a sector in each."""
+    return replace(
+        own_queries(layout),
+        op="store",
+        request_lines=min(8, 8 * layout.head_dim * HALF_BYTES / LINE_BYTES),
+        repeats=SECTOR_BYTES / (4 * layout.pair_bytes),
+        moved_bytes=layout.heads * layout.m * layout.head_dim * HALF_BYTES,
+    )
 
 
 def every_key(layout: Layout, tile: Tile) -> Stream:

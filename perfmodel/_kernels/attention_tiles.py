@@ -101,13 +101,15 @@ class Layout:
         """The pieces of a tile that a thread copies."""
         return pieces_of(tile.vectors, self.threads)
 
+    def copies_evenly(self, tile: Tile) -> bool:
+        """Whether a turn is a whole number of rows. If not, each needs addresses of its own."""
+        return self.threads % (2 * tile.height if tile.transposed else tile.width // VECTOR) == 0
+
     def copy_registers(self, tile: Tile, asynchronous: bool) -> tuple[int, int]:
         """For the data on its way, and for addresses."""
         turns = self.turns(tile)
-        # Where a turn is no whole number of rows, each one needs addresses of its own.
-        even = self.threads % (2 * tile.height if tile.transposed else tile.width // VECTOR) == 0
         held = 0 if asynchronous and not tile.transposed else 4 * turns
-        return held, (1 if even else 3) * turns
+        return held, (1 if self.copies_evenly(tile) else 3) * turns
 
     def with_copies(self, working: int, tiles: tuple[Tile, ...], asynchronous: bool) -> int:
         """A loop's registers. With one stage, the copies and the work are never live together."""

@@ -13,7 +13,7 @@ from perfmodel._kernels.attention_launch import (
     as_copied,
     check_card,
     every_key,
-    own_rows,
+    own_outputs,
     pipeline,
     rows_of,
 )
@@ -91,7 +91,7 @@ class Scores(TiledLaunch):
         copying, scoring = Work(layout, gpu, blocks), Work(layout, gpu, blocks)
         copying.copy(layout.q, Matrix(layout.m, layout.head_dim, layout.steps))
         copying.copy(layout.k, Matrix(layout.n, layout.head_dim, layout.row_tiles))
-        copying.add({"int32": 32, "int_multiply": 17, "other": 23})
+        copying.add({"int32": 20, "int_multiply": 17, "other": 23})
         yield copying.phase(barriers=1, global_trips=1)
 
         pairs, turns = layout.rows * layout.key_cols, layout.turns(scores)
@@ -101,6 +101,9 @@ class Scores(TiledLaunch):
         scoring.share_scores("scores")
         scoring.unload(scores._replace(name="scores"), Matrix(layout.m, layout.score_pitch))
         scoring.add({"int32": 5, "int_multiply": 3, "other": 1}, turns)
+        if WARP_LANES % layout.key_cols:
+            # Each turn has to divide to find its row.
+            scoring.add({"int32": 4, "int_multiply": 6}, turns)
         scoring.shared_trips += 3
         yield scoring.phase()
 
@@ -220,7 +223,7 @@ class Values(TiledLaunch):
         tiles = _score_tiles(layout, "load")
         keys, queries, heads = tiles.grid_axes
         weights = Stream("load", tiles.run_bytes, tiles.in_step, keys, queries, heads)
-        return weights, every_key(layout, layout.v), own_rows(layout, "store")
+        return weights, every_key(layout, layout.v), own_outputs(layout)
 
 
 class UnfusedAttention(Chain):

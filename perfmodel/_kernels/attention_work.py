@@ -92,23 +92,23 @@ class Work:
 
     def copy(self, tile: Tile, matrix: Matrix, extra_tiles: int = 0) -> None:
         """A tile into shared memory. A pipeline fills `extra_tiles` past the end with zeros."""
-        part, load = _patch(tile), self._move(tile, "load", matrix)
+        self.accesses.append(self._move(tile, "load", matrix))
         each = tile.vectors / self.layout.threads * (1 + extra_tiles / self.times)
-        origin = f"tiles.{tile.name}[row][i]"
         if tile.transposed:
+            part = _TRANSPOSING
             addresses = part.col * tile.pitch_bytes + part.row * HALF_BYTES
-            self.accesses.append(load)
             self.shared(f"tiles.{tile.name}[i][row]", "store", HALF_BYTES, addresses, VECTOR * each)
-            self.add({"int32": 8, "int_multiply": 2}, each)
+            self.add({"int32": 14, "int_multiply": 3, "other": 1}, each)
             return
-        self.accesses.append(load)
-        self.shared(origin, "store", VECTOR_BYTES, _addresses(tile), each)
+        if not self.layout.copies_evenly(tile):
+            self.add({"int32": 2, "int_multiply": 5}, each)
+        self.shared(f"tiles.{tile.name}[row][i]", "store", VECTOR_BYTES, _addresses(tile), each)
         if self.ampere:
             self.accesses[-2:] = (replace(half, asynchronous=True) for half in self.accesses[-2:])
             # The two halves of a cp.async are one instruction.
-            self.add({"int32": 3, "int_multiply": 1, "other": -1}, each)
+            self.add({"int32": 5, "int_multiply": 1, "other": -1}, each)
         else:
-            self.add({"int32": 6, "int_multiply": 2}, each)
+            self.add({"int32": 8, "int_multiply": 4}, each)
 
     def unload(self, tile: Tile, matrix: Matrix) -> None:
         """A shared tile to global memory. Lanes past the last row do neither half of that."""
@@ -153,7 +153,10 @@ class Work:
             self.add({"shuffle": rows}, turns)
         addresses = LANE_COL * (right.pitch_bytes if along else HALF_BYTES)
         self.pairs(f"tiles.{right.name}", "load", addresses, turns * 2 * cols)
-        self.add({"int32": 5, "int_multiply": 1, "other": 1}, turns)
+        self.add({"int32": 5, "int_multiply": 1, "other": 1.3}, turns)
+        if left is self.layout.weights:
+            # Rows of V are a multiply apart, where that loop is not unrolled.
+            self.add({"int_multiply": 4, "other": 1}, turns)
         self.shared_trips += turns / 2
         if self.layout.half2:
             self.add({"fp16": 2 * rows * cols}, turns)

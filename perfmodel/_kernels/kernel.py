@@ -137,6 +137,9 @@ class Kernel(ABC):
     def check(self, case: Case) -> None:  # noqa: B027
         """Refuse settings that do not go together."""
 
+    def check_card(self, case: Case, gpu: Gpu) -> None:  # noqa: B027
+        """Refuse a case that one card cannot run, and name the nearest that it can."""
+
     @abstractmethod
     def course(self, case: Case) -> Course:
         """The textbook's count."""
@@ -166,9 +169,6 @@ class Chain(Kernel):
     """Several launches, one after another, whose times add."""
 
     parts: tuple[CudaKernel, ...]
-
-    def check_card(self, case: Case, gpu: Gpu) -> None:
-        """Refuse a case that one card cannot run."""
 
 
 def launches(case: Case) -> list[tuple[CudaKernel, Case]]:

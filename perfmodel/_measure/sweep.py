@@ -129,12 +129,18 @@ def _values(over: str, values: object, dimensions: str) -> list[Any]:
 
 
 def _run(cases: dict[int, Case], card: Gpu, progress: Progress) -> dict[int, float]:
-    for case in cases.values():
+    measured = run_cases(list(cases.values()), card, progress)
+    return {i: measured[case] for i, case in cases.items()}
+
+
+def run_cases(cases: list[Case], card: Gpu, progress: Progress) -> dict[Case, float]:
+    """Check and time cases on this machine's GPU, which must be that card."""
+    for case in cases:
         check_measurable(case)
     with open_device() as device:
         spec_of(device, card)
-        measured = runner.measure(device, list(cases.values()), progress)
-    return {i: measured[case].seconds for i, case in cases.items()}
+        measured = runner.measure(device, cases, progress)
+    return {case: measured[case].seconds for case in cases}
 
 
 def _look_up(cases: dict[int, Case], card: Gpu) -> dict[int, float]:

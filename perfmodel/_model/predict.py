@@ -1,5 +1,6 @@
 """Predictions for the built-in kernels."""
 
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import lru_cache
@@ -73,13 +74,13 @@ def predict_case(
     case: Case, gpu: Gpu, clock_hz: float | None = None, advise: bool = True
 ) -> Prediction:
     """The whole prediction for checked arguments."""
+    case.kernel.check_card(case, gpu)
     flops = case.kernel.course(case).flops
     rated_hz = clock_hz or gpu.rated_clock_hz(*_peak_type(case, gpu)[::2])
     book = _textbook(case, gpu, rated_hz)
     if isinstance(case.kernel, CudaKernel):
         fields = _described(case, gpu, clock_hz, book, rated_hz, advise)
     elif isinstance(case.kernel, Chain):
-        case.kernel.check_card(case, gpu)
         parts = {
             kernel.name: _described(part, gpu, clock_hz, book, rated_hz, False)
             for kernel, part in launches(case)
@@ -148,7 +149,8 @@ def _described(
 ) -> dict[str, Any]:
     needs, flops = _demand(case, gpu), case.kernel.course(case).flops
     notes = _kernel_assumptions(case, needs.workload.grid, gpu)
-    fields = workload_fields(needs, clock_hz, flops, book, rated_hz, notes)
+    tiled = case.kernel.operation != "rows"
+    fields = workload_fields(needs, clock_hz, flops, book, rated_hz, notes, tiled)
     return fields | {
         "advice": _advice(case, gpu, clock_hz, fields["seconds"]) if advise else None,
         "transpose_seconds": _transpose_seconds(case, gpu, clock_hz),
@@ -162,8 +164,13 @@ def workload_fields(
     book: Textbook,
     rated_hz: float,
     notes: Iterable[str],
+    tiled: bool = True,
 ) -> dict[str, Any]:
-    """The fields of a Prediction that any Workload gives. `notes` are its own assumptions."""
+    """The fields of a Prediction that any Workload gives. `notes` are its own assumptions.
+
+    Only in a `tiled` kernel is arithmetic beyond `flops` put down to partial tiles.
+    """
+    useful = flops if tiled else sys.maxsize
     expected = None if clock_hz else clocks(needs)
     timing, fastest, slowest = (at_clock(needs, hz) for hz in expected or [clock_hz or 0] * 3)
     limits = timing.limits()
@@ -173,7 +180,7 @@ def workload_fields(
         "seconds": timing.seconds,
         "seconds_range": (fastest.seconds, slowest.seconds),
         "clock_hz": timing.clock_hz,
-        "bottleneck": explain.bottleneck(timing, limiter, limits[limiter] / timing.seconds, flops),
+        "bottleneck": explain.bottleneck(timing, limiter, limits[limiter] / timing.seconds, useful),
         "limiter": limiter,
         "limits": limits,
         "occupancy": needs.residency.occupancy,

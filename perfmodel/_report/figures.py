@@ -7,6 +7,7 @@ from typing import Any
 
 from perfmodel._analysis.results import Analysis
 from perfmodel._calculators.textbook import Roofline
+from perfmodel._design.choices import Choices
 from perfmodel._design.tuning_results import Tuning
 from perfmodel._errors import InputError
 from perfmodel._files import PathLike, write_text
@@ -14,13 +15,14 @@ from perfmodel._measure.sweep import Sweep
 from perfmodel._model.ladder import Ladder
 from perfmodel._model.results import Prediction
 from perfmodel._report.analysis import render_analysis
+from perfmodel._report.choices import draw_choices
 from perfmodel._report.ladder import sweep_title
 from perfmodel._report.prediction import LEVEL_NAMES, has_intensity, rate_unit, size_text, title
 from perfmodel._report.text import duration, figures
 from perfmodel._report.tuning import render_tuning
 from perfmodel._report.tuning_chart import draw_tuning
 
-Drawable = Prediction | Ladder | Roofline | Sweep | Tuning
+Drawable = Prediction | Ladder | Roofline | Sweep | Tuning | Choices
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = {"l1": "#D55E00", "l2": "#009E73", "dram": "#0072B2", "textbook": "#555555"}
@@ -46,12 +48,14 @@ def figure(result: Drawable) -> Any:
             _textbook(drawn, result)
         case Sweep():
             _sweep(drawn, result)
+        case Choices():
+            draw_choices(drawn, result)
         case Tuning():
             draw_tuning(drawn, result)
         case _:
             raise InputError(
                 f"cannot draw a {type(result).__name__}. Give the result of predict, analyze, "
-                "ladder, roofline, sweep or tune."
+                "ladder, roofline, sweep, choices or tune."
             )
     return drawn
 

@@ -35,7 +35,8 @@ __device__ inline void store_pair(half* at, half2 pair) {
 }
 __device__ inline void share_pair(half* at, half2 pair) {
     auto bits = (volatile unsigned short*)at;
-    bits[0] = as_word(pair), bits[1] = as_word(pair) >> 16;
+    bits[0] = as_word(pair);
+    bits[1] = as_word(pair) >> 16;
 }
 #endif
 

@@ -1,0 +1,45 @@
+"""Attention's descriptions, against executing the machine code of the real kernels."""
+
+import pytest
+
+from perfmodel import load_gpu
+from perfmodel._analysis.limits import checked_shape
+from perfmodel._analysis.study import study_launch
+from perfmodel._build.arguments import bind
+from perfmodel._build.compile import build
+from perfmodel._kernels.catalog import make_case
+from perfmodel._kernels.kernel import launches
+from perfmodel._model.counters import counters
+from perfmodel._model.predict import time_case
+
+EXACT = [f"global_{op}_{what}" for op in ("load", "store") for what in ("requests", "sectors")]
+EXACT += ["shared_wavefronts", "shared_wavefronts_ideal"]
+# Between them these take every branch of the descriptions, with partial tiles of both kinds.
+DESIGNS = [
+    ("attention", "h100", {"stages": 3, "k_pad": 32, "head_dim": 80}),
+    ("attention", "h100", {"exp": 2, "half2": 0, "k_transposed": 1, "tile_m": 64}),
+    ("attention", "t4", {"exp": 0, "tensor": 0, "stages": 1, "tile_m": 32, "tile_n": 32}),
+    ("attention-unfused", "h100", {"warp_m": 32, "tile_n": 48}),
+]
+
+
+@pytest.mark.parametrize("name, card, settings", DESIGNS)
+def test_a_description_is_what_the_machine_code_does(compiler, name, card, settings):
+    gpu = load_gpu(card)
+    for kernel, case in launches(make_case(name, m=2001, n=1501, settings=settings)):
+        source, grid, block, scalars, shared_bytes = kernel.program(case)
+        code = build(source.text(), source.entry, gpu.compute_capability)
+        names = ("rows", "pitch") if kernel.name == "softmax" else ("m", "n", "pitch")
+        arguments = bind(code, dict(zip(names, scalars, strict=False)))
+        shape = checked_shape(gpu, grid, block, shared_bytes)
+        real = study_launch(code, arguments, shape, gpu, None).timing
+        ours = time_case(case, gpu)
+
+        counted, described = counters(real.demand), counters(ours.demand)
+        assert {key: described[key] for key in EXACT} == {key: counted[key] for key in EXACT}
+        for total in ("barriers", "tensor_fmas"):
+            each = (sum(getattr(p, total) for p in t.demand.workload.phases) for t in (real, ours))
+            assert next(each) == pytest.approx(next(each))
+        assert ours.demand.residency.blocks_per_sm == real.demand.residency.blocks_per_sm
+        assert ours.demand.instructions == pytest.approx(real.demand.instructions, rel=0.15)
+        assert ours.seconds == pytest.approx(real.seconds, rel=0.08)
