@@ -12,6 +12,7 @@ import perfmodel
 from perfmodel import InputError
 from perfmodel._measure import runner
 from perfmodel._report.tuning import render_tuning
+from perfmodel.validation.tuning_cases import first_choices
 
 KERNELS = [(info.name, info.dtypes[0]) for info in perfmodel.kernels().kernels]
 NARROW = ["--kernel", "register", "--gpu", "t4", "--over", "tile=64,128", "--set", "thread_n=8"]
@@ -39,6 +40,11 @@ def test_the_whole_space_is_ranked_with_progress(whole):
     assert accounted(result) == result.space.combinations == 5**5 and not result.space.untried
     assert [p.settings for p in result.candidates] == [r.settings for r in result.ranking[:10]]
     assert f"predicted 1,000 of {len(times):,} configurations" in messages
+
+
+def test_the_first_choice_reaches_90_percent_of_the_measured_best():
+    found = list(first_choices(["fp32"]))
+    assert found and all(timed >= 60 and share >= 0.9 for _, _, timed, share in found)
 
 
 def test_the_ranking_is_what_predict_gives():

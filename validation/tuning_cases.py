@@ -63,11 +63,11 @@ def tuning():
     return [*chosen("fp32", BY_HAND_FP32, 25, 90), *chosen("int8", BY_HAND_INT8, 12, 25)]
 
 
-def first_choices():
+def first_choices(dtypes=("fp32", "int8")):
     """For each card and type: how many were timed, and the share of their best speed that `tune`
     reaches. The share is 0 if its first choice is not among them, and the record is then stale."""
     for name, record in shipped_records():
-        for dtype in dict.fromkeys(m.dtype for m in record.measurements if name == "tuning"):
+        for dtype in dtypes if name == "tuning" else ():
             timed = [m for m in record.measurements if m.dtype == dtype]
             first = tune("register", record.gpu, dtype=dtype, size=SIZE, top=1).candidates[0]
             first_s = next((m.seconds for m in timed if m.settings == first.settings), math.inf)
