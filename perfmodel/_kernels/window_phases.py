@@ -17,7 +17,8 @@ _ALL = _LANE >= 0
 # Nothing covers the first batch of a channel, and the others only in part.
 _MOST_PREFETCH = 0.7
 # The share of FMAs whose operands meet in a register bank, counted in the machine code.
-_CONFLICTING_FMAS = 0.65
+_CONFLICTING_FMAS = {"halo": 0.6, "direct": 0.7}
+_COVERING_SUMS = 12
 
 
 def window_workload(layout: WindowLayout) -> Workload:
@@ -71,9 +72,14 @@ def _direct(layout: WindowLayout) -> Phase:
 
 def _bank_conflicts(layout: WindowLayout, warp_channels: int) -> float | None:
     """A sliding window pairs each pixel with several sums, so no choice of banks suits them all."""
-    if layout.thread_rows == 1:
+    if 1 in (layout.thread_rows, layout.window):
         return None
-    return _CONFLICTING_FMAS * layout.window**2 * layout.sums * warp_channels
+    return (
+        _CONFLICTING_FMAS["halo" if layout.halo else "direct"]
+        * layout.window**2
+        * layout.sums
+        * warp_channels
+    )
 
 
 def _batches(layout: WindowLayout) -> int:
@@ -166,7 +172,8 @@ def _halo(layout: WindowLayout) -> tuple[Phase, ...]:
         },
         barriers=steps,
         bank_conflicts=_bank_conflicts(layout, channels),
-        shared_trips=layout.channels,
+        # With many sums, the FMAs of the first operands cover the wait for the rest.
+        shared_trips=layout.channels * min(1, _COVERING_SUMS / layout.sums),
         dependent_math=layout.channels * layout.window**2,
     )
     store = Phase((_stores(layout),), {"int32": (10 + 3 * layout.sums) * warps})

@@ -95,7 +95,7 @@ def _measured(card: Gpu | None, dtype: str | None, everything: bool) -> list[Row
             _OTHER_SETS.get(name),
         )
         for name, record in shipped_records()
-        if record.gpu and (everything or name == STANDARD)
+        if record.gpu and (everything or name in (STANDARD, "operators"))
         for measured in record.measurements
         if _wanted(card, dtype, record.gpu, measured.dtype)
     ]
