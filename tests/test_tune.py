@@ -7,12 +7,12 @@ import sys
 
 import pytest
 from fake_cupy import LAUNCH_S, CUDADriverError, FakeCupy
+from perfmodel.validation.tuning_cases import first_choices
 
 import perfmodel
 from perfmodel import InputError
 from perfmodel._measure import runner
 from perfmodel._report.tuning import render_tuning
-from perfmodel.validation.tuning_cases import first_choices
 
 KERNELS = [(info.name, info.dtypes[0]) for info in perfmodel.kernels().kernels]
 NARROW = ["--kernel", "register", "--gpu", "t4", "--over", "tile=64,128", "--set", "thread_n=8"]
