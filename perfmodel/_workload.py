@@ -86,6 +86,8 @@ class Stream:
     request_lines: float = 1
     line_sectors: float = 4
     """The lines of one request, and the most sectors that it asks for of each."""
+    in_turns: int = 1
+    """The groups of a request's lines that reach their next sector in different steps."""
     repeats: float = 1
     """The requests that touch each sector in a step."""
     moved_bytes: float = math.inf
@@ -149,6 +151,8 @@ class Workload:
     """The input and accumulator of the tensor multiplies."""
     local_bytes: int = 0
     """What a block touches of its threads' stacks."""
+    copy_counts: tuple[float, float] | None = None
+    """The wavefronts and sectors that the profiler counts for all cp.async, where they are known."""
     longest_block: float = 1
     """The work of the busiest block over the average."""
 

@@ -191,6 +191,32 @@ def test_the_range_of_loaded_indices_can_be_given(analyze):
     assert [line.sectors for line in few.lines if "x[at]" in line.text] == [(1 + 4) / 2]
 
 
+def test_an_access_that_would_fault_is_named():
+    source = """__global__ void k(const float* x, float4* y, int shift) {
+        extern __shared__ float4 cells[];
+        cells[threadIdx.x] = *(const float4*)(x + 4 * threadIdx.x + shift);
+        __syncthreads();
+        y[threadIdx.x] = cells[threadIdx.x ^ 1];
+    }"""
+
+    def faults(shift, size):
+        launch = {"grid": 1, "block": 256, "args": {"shift": shift}, "dynamic_shared": size}
+        return " ".join(perfmodel.analyze(source, gpu="h100", **launch).faults)
+
+    assert faults(0, 4096) == ""
+    assert ":3: this launch is likely to fault, since a 16-byte access is not" in faults(1, 4096)
+    assert "past the block's 4,080 B" in faults(0, 4080)
+
+
+def test_data_that_thins_or_shifts_an_access_raises_no_alarm():
+    source = """__global__ void k(const float* x, const int* start, float* y) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (x[i] > 0) y[start[blockIdx.x] + threadIdx.x] = 1;
+    }"""
+    a = perfmodel.analyze(source, gpu="h100", grid=4096, block=256)
+    assert a.unknowns and not {"strided", "misaligned"} & {f.kind for f in a.findings}
+
+
 def test_a_call_that_is_not_modelled_is_named(analyze):
     assert [unknown.use for unknown in analyze("speaks", args={"n": 0}).unknowns] == ["cost"]
 

@@ -119,3 +119,18 @@ def test_wavefronts_agree_with_counting_words(drawn, op):
 def test_an_inactive_warp_costs_nothing():
     lanes = as_lanes([None] * 32)
     assert costs.pieces(lanes, 32)[0] == costs.shared_load_wavefronts(lanes, 16)[0] == 0
+
+
+def test_cp_async_matches_an_h200():
+    rows = json.loads((files("perfmodel.validation") / "records" / "copies.json").read_text())
+    errors = []
+    for row in rows:
+        source, target = np.array([row["source"]]), np.array([row["target"]])
+        (wavefronts,), (sectors,) = costs.copy_costs(
+            source, target, row["bytes"], row["mode"] == "ca"
+        )
+        errors.append((wavefronts - row["wavefronts"], sectors - row["sectors"]))
+    wavefronts, sectors = np.array(errors).T
+    assert len(rows) == 124 and not sectors.any()
+    # The rule is a few short where lanes are shuffled at random.
+    assert (wavefronts == 0).sum() >= 106

@@ -54,6 +54,8 @@ def group(launch):
         return "data decides"
     if launch["source"] == "probes.cu":
         return "probes, fitted"
+    if launch["source"] == "unseen.cu":
+        return "unseen"
     return "held out" if launch["held_out"] else "fitted"
 
 

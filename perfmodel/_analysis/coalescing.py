@@ -69,6 +69,11 @@ def _cause(study: Study, access: Access) -> _Cause | None:
             "the addresses come from loaded data, which is taken as random",
             "Sort or group the indices, so that neighbouring threads use neighbouring elements.",
         )
+    # Otherwise it is made-up data that shifts the addresses or leaves lanes out.
+    if any(at == study.described.keys[access].place for _, at, _ in study.reading.doubts()):
+        step_bytes = np.diff(patterns.usual_addresses(access)).min(initial=LINE_BYTES)
+        if step_bytes <= access.width_bytes:
+            return None
     gaps = np.diff(patterns.usual_addresses(access))
     jumps = gaps[gaps > access.width_bytes]
     run_bytes = access.width_bytes * (len(gaps) + 1) // (len(jumps) + 1)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from perfmodel._analysis.faults import faults
 from perfmodel._analysis.findings import findings
 from perfmodel._analysis.limits import trimmed
 from perfmodel._analysis.lines import source_lines
@@ -68,6 +69,7 @@ def analysis_of(study: Study, measured: Measured | None) -> Analysis:
         findings=found,
         lines=source_lines(study),
         unknowns=assumed,
+        faults=tuple(map(printable, faults(study))),
         measured=measured,
         **fields,
         **rate_fields(gpu, peak_type, flops, fields),

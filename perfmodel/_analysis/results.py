@@ -94,4 +94,6 @@ class Analysis(Prediction):
     """The largest gain first."""
     lines: tuple[SourceLine, ...]
     unknowns: tuple[Unknown, ...]
+    faults: tuple[str, ...]
+    """Why the card would probably refuse this launch."""
     measured: Measured | None

@@ -33,6 +33,14 @@ def counters(demand: Demand) -> dict[str, int]:
         "dram_write_bytes": moved.dram_write_bytes * moved.uncached,
         "warp_instructions": demand.instructions,
     }
+    if workload.copy_counts:
+        wavefronts, sectors = workload.copy_counts
+        totals["shared_wavefronts"] += wavefronts - sum(
+            c.wavefronts for c in shared if c.access.asynchronous
+        )
+        totals["global_load_sectors"] += sectors - sum(
+            c.sectors for c in loads if c.access.asynchronous
+        )
     return {name: round(total) for name, total in totals.items()}
 
 

@@ -18,6 +18,8 @@ from perfmodel._workload import Phase, Pipe, Workload
 START_WAVEFRONTS = 1.5
 # Cycles from one instruction of a warp to its next, unless both are full-rate arithmetic.
 WAIT_CYCLES = 2
+# One warp gets every other turn of L1 at most.
+_OWN_TURN_CYCLES = 2
 # This many neighbouring lines lie in one slice of L2.
 _SLICE_LINES = 4
 
@@ -147,6 +149,7 @@ def _phase(
         phase.dependent_math * gpu.math_latency_cycles,
         phase.dependent_multiplies * gpu.wmma_latency_cycles,
         phase.schedule_cycles,
+        _OWN_TURN_CYCLES * l1 / warps,
     )
     chain = longest + phase.shared_trips * gpu.shared_latency_cycles
     if not phase.schedule_cycles:

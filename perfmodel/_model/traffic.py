@@ -26,7 +26,7 @@ from perfmodel._warp.costs import LINE_BYTES, SECTOR_BYTES
 from perfmodel._workload import Axis, Stream, Workload
 
 _FILLED = 0.8
-_JOINED, _JOINING_LINES = 0.43, 20
+_JOINED, _JOINING_LINES = 0.8, 20
 # Schedulers favour some warps, so only this share of the stacks is in play at once.
 _FAVOURED = 2 / 3
 
@@ -147,17 +147,21 @@ def _with_gaps(workload: Workload, writes: Sequence[Stream]) -> list[Stream]:
 
 
 def _joined_share(workload: Workload) -> float:
-    """L1 joins two stores to a sector if they come close together and span few lines."""
-    stores = [stream for stream in workload.streams if stream.op == "store" and stream.repeats > 1]
+    """L1 joins stores to a sector that span few lines and follow one another in its queue.
+
+    They do as a warp's one batch of loads returns, and less often where all warps store at once.
+    """
+    stores = [stream for stream in workload.streams if stream.op == "store"]
     joined_bytes = 0.0
     for stream in stores:
-        trips = sum(other.trips for other in workload.streams if other.loops == stream.loops)
-        waits_between = trips > 2 * math.prod(axis.repeats for axis in stream.loop_axes)
-        if stream.request_lines <= _JOINING_LINES and not waits_between:
-            joined_bytes += stream.moved_bytes * _JOINED * min(1, stream.repeats - 1)
-    if not joined_bytes:
-        return 0
-    return float(joined_bytes / sum(s.moved_bytes for s in workload.streams if s.op == "store"))
+        if stream.repeats > 1 and stream.request_lines <= _JOINING_LINES:
+            loads = [other for other in workload.streams if other.op == "load"]
+            beside = [o for o in loads if (o.phase, o.loops) == (stream.phase, stream.loops)]
+            steps = math.prod(axis.repeats for axis in stream.loop_axes)
+            if loads and sum(other.trips for other in beside) <= 2 * steps:
+                share = _JOINED * (1 if beside else 1 / 2) * (1 - 1 / stream.repeats)
+                joined_bytes += share * stream.moved_bytes
+    return float(joined_bytes / sum(s.moved_bytes for s in stores)) if joined_bytes else 0
 
 
 def _partial_bytes(cost: AccessCost, sent: float) -> float:

@@ -58,7 +58,7 @@ def _batch(
         misses += requests / batches
         dram_lines += min(requests, dram_bytes / LINE_BYTES) / batches
         # The lines of one request tend to miss together, and so do those of a second pass.
-        each = requests / batches / stream.request_lines
+        each = requests / batches / max(1, stream.request_lines / stream.in_turns)
         missing += min(each, l1_miss_bytes / stream.moved_bytes) if stream.again else each
     past_l1 = min(1, missing)
     direct = sum(f.dram_bytes for f in fetches) / max(1, sum(f.l1_miss_bytes for f in fetches))

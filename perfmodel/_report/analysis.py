@@ -22,6 +22,7 @@ def render_analysis(a: Analysis, latex: bool = False) -> str:
     headline = [*prediction.headline(a), *_measured(a), f"Bottleneck: {a.bottleneck}"]
     return paragraphs(
         "\n".join(wrap(line, "", "  ") for line in headline),
+        bullets("Errors:", a.faults),
         bullets("Not known from the source, so the figures rest on these:", _unknowns(a)),
         bullets("About the measurement:", a.measured.notes if a.measured else ()),
         _findings(a),

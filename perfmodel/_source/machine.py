@@ -30,7 +30,7 @@ from perfmodel._source.trace import (
     count_lanes,
     patterns,
 )
-from perfmodel._warp.costs import WARP_LANES, WORD_BYTES
+from perfmodel._warp.costs import INACTIVE, WARP_LANES, WORD_BYTES, copy_costs
 from perfmodel._workload import Space
 
 ZERO, EVERY_LANE = bits.constant(0), bits.constant(True, np.bool_)
@@ -95,6 +95,8 @@ class Machine:
                 active = guarded[guard][1]
             for memory in instruction.memory:
                 self._request(index, instruction, memory, active)
+            if instruction.memory and instruction.memory[0].asynchronous:
+                self._copy(*instruction.memory, active)
             for compute in computes:
                 self._compute(instruction, compute, active, mask, kept)
         self._branch(block, mask)
@@ -226,6 +228,23 @@ class Machine:
             request = Request(found, memory.offset_bytes - early, self.weight, self.passes)
             site = Site(index, instruction, memory, space)
             self.trace.requests.setdefault(site, []).append(request)
+
+    def _copy(self, load: Memory, store: Memory, mask: Array) -> None:
+        """What a cp.async costs depends on both its addresses together."""
+        if load.guard:
+            mask = mask & (self.registers.get(load.guard.register, ZERO) == load.guard.value)
+        shape = len(self.trace.blocks), self.trace.warps, WARP_LANES
+        source, target = (
+            np.broadcast_to(np.where(mask, self._address(m) + m.offset_bytes, INACTIVE), shape)
+            for m in (load, store)
+        )
+        rows = source.reshape(-1, WARP_LANES), target.reshape(-1, WARP_LANES)
+        costs = np.reshape(copy_costs(*rows, load.width_bytes, load.cached), (2, *shape[:2]))
+        self.trace.copies = self.trace.copies + self.weight * costs
+        self.work += 2 * _STEPS_A_REQUEST + 16 * source.size / _LANES_A_STEP
+
+    def _address(self, memory: Memory) -> Array:
+        return memory.address(*(self.registers.get(name, ZERO) for name in memory.reads))
 
     def _branch(self, block: Block, mask: Array) -> None:
         last = block.instructions[-1]

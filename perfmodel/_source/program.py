@@ -88,6 +88,8 @@ class Memory:
     guard: Guard | None = None
     """A further condition on this request alone."""
     collisions: Collisions = "serial"
+    cached: bool = True
+    """False for the load of a cp.async.cg."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)

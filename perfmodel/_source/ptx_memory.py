@@ -58,7 +58,18 @@ def requests(op: Op, architecture: int, constants: dict[str, Array]) -> Iterator
         source = (register_for(op.sources[1], 64, constants),)
         wanted = Guard(register_for(op.sources[3], 1, constants), True) if op.sources[3:] else None
         start = signed(int(op.sources[2]), 64)
-        yield Memory("global", "load", width_bytes, source, _address, start, 32, True, guard=wanted)
+        yield Memory(
+            "global",
+            "load",
+            width_bytes,
+            source,
+            _address,
+            start,
+            32,
+            True,
+            guard=wanted,
+            cached=not op.has("cg"),
+        )
         yield Memory("shared", "store", width_bytes, reads, _address, at, asynchronous=True)
     elif op.has("spill"):
         yield Memory(space, _OPERATIONS[op.opcode], width_bytes, reads, _address, spill=True)

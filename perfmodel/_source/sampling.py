@@ -68,7 +68,13 @@ def sample(grid: tuple[int, ...], warps: int, execute: Callable[[Array], Run]) -
         # A run's cost is part fixed and part by the block, so this errs on the cheap side.
         affordable = (_WORK - sum(run.work for run in runs)) / runs[-1].work * len(chosen)
         room = int(min(affordable, _MOST_WARPS / warps, _MOST_BLOCKS))
-        if error < _GOOD_ENOUGH or len(runs) == _ROUNDS or room < 4:
+        # Where loaded data ends loops, blocks differ by chance and more of them would add nothing.
+        by_chance = any(
+            use == "loop" and doubt.kind == "data"
+            for (use, _), doubts in runs[-1].trace.doubts.items()
+            for doubt in doubts
+        )
+        if by_chance or error < _GOOD_ENOUGH or len(runs) == _ROUNDS or room < 4:
             break
         new = []
         worst = [at for at in np.argsort(-errors) if errors[at] > errors.max() / 8][: room // 3]

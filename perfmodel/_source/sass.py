@@ -253,6 +253,13 @@ class _Reader:
         if fields["pipe"] in ("fp32", "fp64"):
             fields["bank_conflicts"] = conflicts
         computes = tuple(map(self._paired, o.computes))
+        for compute in computes:
+            if compute.kind in ("load", "unknown") or not self.module.data.isdisjoint(
+                compute.reads
+            ):
+                self.module.data.update(compute.writes)
+            elif not line.guard:
+                self.module.data.difference_update(compute.writes)
         fields |= _synchronisation(line) | self._schedule(line)
         return Instruction(
             name, line.place, guard=line.guard, computes=computes, memory=memory, **fields

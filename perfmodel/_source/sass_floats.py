@@ -156,6 +156,19 @@ def _round(o: Operands) -> None:
     _result(o, o.has("F64"), bits.ROUNDINGS[_rounding(o)], o.real(o.texts[1], o.has("F64")))
 
 
+def _needs_care(o: Operands) -> None:
+    """Whether a division takes its slow path, as it does for a zero. Loaded data never does."""
+    sources = [o.real(text) for text in o.texts[1:]]
+
+    def run(a: Array, b: Array) -> Array:
+        return ~((np.abs(np.log2(np.abs(a))) < 100) & (np.abs(np.log2(np.abs(b))) < 100))
+
+    if o.module.data.isdisjoint(name for source in sources for name in source.names):
+        o.emit(registers(o.texts[0]), run, *sources, kind="float_test")
+    else:
+        o.opaque(registers(o.texts[0]), (), "exact")
+
+
 def _half_constant(o: Operands) -> None:
     """The assembler also loads 32 fixed bits with a multiply-add of halves."""
     if o.texts[1:3] != ["-RZ", "RZ"] or len(o.texts) != 5 or "NAN" in "".join(o.texts):
@@ -176,8 +189,7 @@ FLOAT: dict[str, Callable[[Operands], None]] = {
     "FSETP": _compare,
     "DSETP": lambda o: _compare(o, double=True),
     "FSET": _set,
-    # Whether a division needs its slow path, which ordinary numbers do not.
-    "FCHK": lambda o: o.opaque(registers(o.texts[0]), (), "exact"),
+    "FCHK": _needs_care,
     "MUFU": _function,
     "I2F": _from_integer,
     "I2FP": _from_integer,

@@ -102,7 +102,15 @@ def copy(o: Operands) -> tuple[Memory, Memory]:
         test = Guard(o.predicate("!PT").names[0], True)
     source, target = o.address(o.texts[1], wide=True), o.address(o.texts[0], wide=False)
     return (
-        Memory("global", "load", width_bytes, *source, asynchronous=True, guard=test),
+        Memory(
+            "global",
+            "load",
+            width_bytes,
+            *source,
+            asynchronous=True,
+            guard=test,
+            cached=not o.has("BYPASS"),
+        ),
         Memory("shared", "store", width_bytes, *target, asynchronous=True),
     )
 

@@ -58,6 +58,8 @@ class Module:
     parameters_at: int
     compiler_constants: bytes
     constants: dict[str, Array] = field(default_factory=dict)
+    data: set[str] = field(default_factory=set)
+    """Registers that hold loaded data, going by the order of the listing."""
     reals: dict[tuple[str, bool], Source] = field(default_factory=dict)
 
     def literal(self, value: int) -> str:

@@ -157,9 +157,22 @@ def _moving(
     loops = flow.blocks[site.block].loops
     steps, *outer = _loop_axes(trace, block, trace.requests[site], len(loops)) or [ONCE]
     x, y, z = along or (Axis(int(last) + 1, _APART_BYTES) for last in points.max(axis=0))
+    first = trace.requests[site][0].patterns
+    lanes = first.rows[trace.whole(first.row)[block, 0]]
+    in_turns = len(np.unique(lanes[lanes >= 0] % SECTOR_BYTES))
     numbers = tuple(map(flow.loops.index, reversed(loops)))
     return Stream(
-        "load", 0, (), steps, x, y, outer=tuple(outer), grid_z=z, loops=numbers, random=not along
+        "load",
+        0,
+        (),
+        steps,
+        x,
+        y,
+        outer=tuple(outer),
+        grid_z=z,
+        loops=numbers,
+        random=not along,
+        in_turns=max(1, in_turns),
     )
 
 
@@ -252,6 +265,8 @@ def _shaped(group: _Group, earlier: list[_Group]) -> Stream:
         share=float(group.launch_bytes / group.own_bytes / blocks),
         request_lines=lines / len(np.unique(warp)),
         line_sectors=asked / lines,
+        # Only lanes that each walk along a row of their own take turns.
+        in_turns=stream.in_turns if asked < 1.5 * lines else 1,
         repeats=sum(len(np.unique(each)) for each in group.pieces) / len(sectors),
         moved_bytes=float(group.launch_bytes),
         again=before,
@@ -268,4 +283,6 @@ def _revisits(group: _Group, earlier: _Group) -> bool:
     if 2 * common <= group.high - group.low or 2 * earlier.own_bytes < group.own_bytes:
         return False
     dense = 2 * earlier.own_bytes > earlier.high - earlier.low
+    # Instructions of one unrolled loop fill each other's gaps.
+    dense &= (stream.phase, stream.loops) != (before.phase, before.loops)
     return bool(dense or 2 * np.isin(group.sectors, earlier.sectors).mean() > 1)

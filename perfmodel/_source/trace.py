@@ -100,6 +100,8 @@ class Trace:
     doubts: dict[tuple[Use, Place], set[Doubt]] = field(default_factory=dict)
     scattered: set[Memory] = field(default_factory=set)
     """Requests whose addresses were made up."""
+    copies: Array = 0
+    """For each warp, the wavefronts and the sectors of its cp.async."""
     extrapolated: int = 0
     """How many stretches of passes were sampled."""
 

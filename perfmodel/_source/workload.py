@@ -112,9 +112,18 @@ def describe(
         streams=streams(flow, sample, reached, phase_of, waited),
         local_bytes=_local_bytes(sample),
         tensor_types=tensor_work.most_common(1)[0][0] if tensor_work else None,
+        copy_counts=_copy_counts(sample),
         longest_block=float(work.max() / np.average(work, weights=weights)),
     )
     return Described(workload, keys, executed, phase_of, trips, flops, spans(reached))
+
+
+def _copy_counts(sample: Sample) -> tuple[float, float]:
+    totals = np.zeros(2)
+    for run, weights in zip(sample.runs, sample.weights, strict=True):
+        if np.ndim(run.trace.copies):
+            totals += run.trace.copies.sum(axis=2) @ weights
+    return totals[0], totals[1]
 
 
 def _local_bytes(sample: Sample) -> int:

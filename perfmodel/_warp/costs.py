@@ -68,3 +68,25 @@ def shared_load_wavefronts(lanes: Lanes, width_bytes: int) -> Counts:
         return plain
     doubled = _bank_passes(lanes, width_bytes, 2 * group_lanes(width_bytes))
     return np.where(paired(lanes), doubled, plain)
+
+
+def copy_costs(
+    source: Lanes, target: Lanes, width_bytes: int, cached: bool
+) -> tuple[Counts, Counts]:
+    """The shared wavefronts and global sectors that the profiler counts for a cp.async.
+
+    Each line of the source is written on its own. Past L1 (.cg), so is each line of the target,
+    and each half of the sectors that land 16 bytes out of step; sectors are then the target's.
+    """
+    if cached:
+        conflicts = data_wavefronts(target, width_bytes) - data_wavefronts(
+            np.where(target < 0, INACTIVE, _LANE * width_bytes), width_bytes
+        )
+        return pieces(source, LINE_BYTES) + conflicts, pieces(source, SECTOR_BYTES)
+    sectors = source // LINE_BYTES << 16 | target // SECTOR_BYTES % 2**16
+    whole = source // SECTOR_BYTES << 16 | target // SECTOR_BYTES % 2**16
+    half = source // 16 % 2
+    intact = (whole == whole[:, _LANE ^ 1]) | (half == target // 16 % 2)
+    lines = sectors >> 2 << 2 | np.where(intact, 0, 1 + half)
+    wavefronts, asked = (pieces(np.where(source < 0, INACTIVE, key), 1) for key in (lines, sectors))
+    return wavefronts, asked

@@ -167,7 +167,10 @@ def _assumptions(plan: Plan) -> Iterator[str]:
     ops = {access.op.name for buffer in plan.buffers for access in buffer.accesses}
     yield "The bank rules were measured on an H100, and are taken to hold on every card."
     if "cp.async" in ops:
-        yield "The shared side of cp.async is priced as a store of the same width."
+        yield (
+            "cp.async is priced as a store of the same width. The profiler counts more where its "
+            "global rows are under 128 B, or where padding shifts a row by 16 B."
+        )
     if any(op.startswith("ldmatrix") for op in ops - {"ldmatrix.x4"}):
         yield "Every form of ldmatrix is priced as .x4 is, one 8 x 8 matrix at a time."
     if plan.registers is None:
