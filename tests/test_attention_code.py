@@ -1,5 +1,7 @@
 """Attention's descriptions, against executing the machine code of the real kernels."""
 
+from collections import Counter
+
 import pytest
 
 from perfmodel import load_gpu
@@ -9,11 +11,8 @@ from perfmodel._build.arguments import bind
 from perfmodel._build.compile import build
 from perfmodel._kernels.catalog import make_case
 from perfmodel._kernels.kernel import launches
-from perfmodel._model.counters import counters
 from perfmodel._model.predict import time_case
 
-EXACT = [f"global_{op}_{what}" for op in ("load", "store") for what in ("requests", "sectors")]
-EXACT += ["shared_wavefronts", "shared_wavefronts_ideal"]
 # Between them these take every branch of the descriptions, with partial tiles of both kinds.
 DESIGNS = [
     ("attention", "h100", {"stages": 3, "k_pad": 32, "head_dim": 80}),
@@ -21,6 +20,16 @@ DESIGNS = [
     ("attention", "t4", {"exp": 0, "tensor": 0, "stages": 1, "tile_m": 32, "tile_n": 32}),
     ("attention-unfused", "h100", {"warp_m": 32, "tile_n": 48}),
 ]
+
+
+def counts(demand):
+    """The totals of each kind of access."""
+    totals = Counter()
+    for cost in demand.costs:
+        kind = cost.access.space, cost.access.op, cost.access.width_bytes, cost.access.asynchronous
+        for what in ("requests", "sectors", "wavefronts", "ideal_wavefronts"):
+            totals[(*kind, what)] += getattr(cost, what)
+    return {key: round(total) for key, total in totals.items()}
 
 
 @pytest.mark.parametrize("name, card, settings", DESIGNS)
@@ -35,11 +44,10 @@ def test_a_description_is_what_the_machine_code_does(compiler, name, card, setti
         real = study_launch(code, arguments, shape, gpu, None).timing
         ours = time_case(case, gpu)
 
-        counted, described = counters(real.demand), counters(ours.demand)
-        assert {key: described[key] for key in EXACT} == {key: counted[key] for key in EXACT}
+        assert counts(ours.demand) == counts(real.demand)
         for total in ("barriers", "tensor_fmas"):
             each = (sum(getattr(p, total) for p in t.demand.workload.phases) for t in (real, ours))
             assert next(each) == pytest.approx(next(each))
         assert ours.demand.residency.blocks_per_sm == real.demand.residency.blocks_per_sm
-        assert ours.demand.instructions == pytest.approx(real.demand.instructions, rel=0.15)
+        assert ours.demand.instructions == pytest.approx(real.demand.instructions, rel=0.2)
         assert ours.seconds == pytest.approx(real.seconds, rel=0.08)

@@ -101,7 +101,7 @@ class Work:
             self.add({"int32": 14, "int_multiply": 3, "other": 1}, each)
             return
         if not self.layout.copies_evenly(tile):
-            self.add({"int32": 2, "int_multiply": 5}, each)
+            self.add({"int32": 1, "int_multiply": 3}, each)
         self.shared(f"tiles.{tile.name}[row][i]", "store", VECTOR_BYTES, _addresses(tile), each)
         if self.ampere:
             self.accesses[-2:] = (replace(half, asynchronous=True) for half in self.accesses[-2:])

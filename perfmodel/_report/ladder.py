@@ -76,7 +76,7 @@ def render_sweep(result: Sweep) -> str:
     by_size = result.over in ("size", "m", "n", "k")
     header = [result.over, "Time", rate_unit(first.dtype), "Limit"]
     if first.launch:
-        fragments = ["Frags"] if "warp_m" in first.settings else []
+        fragments = ["Frags"] if "warp_n" in first.settings else []
         header += ["Waves", "Idle", "Launch"] if by_size else [*fragments, "Regs", "Occ.", "Ways"]
     header += ["Measured", "Error"] if result.measured_by else []
     rows = [
@@ -107,7 +107,7 @@ def _point(point: SweepPoint, by_size: bool) -> list[str]:
         launching = p.launch.fixed_seconds / p.seconds
         cells += [figures(p.launch.waves), f"{p.launch.idle_share:.0%}", f"{launching:.0%}"]
     elif p.launch:
-        if "warp_m" in p.settings:
+        if "warp_n" in p.settings:
             cells.append(str(p.settings["warp_m"] * p.settings["warp_n"] // _FRAGMENT_OUTPUTS))
         ways = excess(p, "shared")
         cells += [str(p.launch.registers), f"{p.occupancy:.0%}", f"{ways:.2g}" if ways else ""]
