@@ -7,6 +7,7 @@ Counts are totals for the launch, except where they say that they are one warp's
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -98,15 +99,25 @@ class Stream:
     trips: float = 0
     """Where it is known: its phase, and how many of that phase's global trips wait for it."""
 
-    @property
+    @cached_property
     def loop_axes(self) -> tuple[Axis, ...]:
         """Everything that one block repeats."""
         return self.steps, *self.outer
 
-    @property
+    @cached_property
     def grid_axes(self) -> tuple[Axis, ...]:
         """How it moves from block to block."""
         return self.grid_x, self.grid_y, self.grid_z
+
+    @cached_property
+    def all_axes(self) -> tuple[Axis, ...]:
+        """Everything that the launch repeats."""
+        return self.loop_axes + self.grid_axes
+
+    @cached_property
+    def strides_bytes(self) -> tuple[int, ...]:
+        """Of every axis along which it moves."""
+        return tuple(stride for repeats, stride in self.in_step + self.all_axes if repeats > 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,11 +163,11 @@ class Workload:
     local_bytes: int = 0
     """What a block touches of its threads' stacks."""
     copy_counts: tuple[float, float] | None = None
-    """The wavefronts and sectors that the profiler counts for all cp.async, where they are known."""
+    """The wavefronts and sectors that the profiler counts for all cp.async, if known."""
     longest_block: float = 1
     """The work of the busiest block over the average."""
 
-    @property
+    @cached_property
     def blocks(self) -> int:
         """Blocks in the grid."""
         return math.prod(self.grid)
@@ -166,7 +177,7 @@ class Workload:
         """Threads in a block."""
         return math.prod(self.block)
 
-    @property
+    @cached_property
     def warps_per_block(self) -> int:
         """Warps in a block, the last perhaps part empty."""
         return pieces_of(self.threads, WARP_LANES)

@@ -93,7 +93,9 @@ def access_cost(access: Access) -> AccessCost:
     colliding = np.minimum(1, (taken - least) / np.maximum(lines - least, 1))
     split = np.maximum(passes, unhindered + (lines - unhindered) * colliding)
     totals = (np.array([passes, split, sectors, lines]) @ runs).tolist()
-    return AccessCost(access, requests, wavefronts, ideal, *[*totals, requested_bytes, repeats, spread])
+    return AccessCost(
+        access, requests, wavefronts, ideal, *[*totals, requested_bytes, repeats, spread]
+    )
 
 
 class _Table(NamedTuple):
@@ -135,8 +137,9 @@ def _table(space: str, op: str, width_bytes: int, addresses: bytes) -> _Table:
 
 def _most_alike(lanes: Lanes) -> Counts:
     """The most active lanes of each pattern that have one value."""
-    alike = (lanes[:, :, None] == lanes[:, None]) & (lanes >= 0)[:, None]
-    return np.asarray(alike.sum(axis=2).max(axis=1))
+    ordered, lane = np.sort(lanes, axis=1), np.arange(WARP_LANES)
+    run_start = np.maximum.accumulate(lane * (np.diff(ordered, axis=1, prepend=-2) != 0), axis=1)
+    return np.asarray(((lane - run_start + 1) * (ordered >= 0)).max(axis=1))
 
 
 def _pieces(ordered: Lanes, counts: _Floats) -> _Floats:

@@ -1,6 +1,6 @@
 """What one block asks of each resource, phase by phase, in SM cycles."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from perfmodel._model.footprints import footprint_bytes, launch_bytes
 from perfmodel._model.traffic import Traffic, traffic
 from perfmodel._model.trips import Trip, trip
 from perfmodel._warp.costs import LINE_BYTES, SECTOR_BYTES, WARP_LANES
-from perfmodel._workload import Phase, Pipe, Workload
+from perfmodel._workload import Phase, Workload
 
 # A new warp reads its special registers through L1's data stage, as a barrier passes through it.
 START_WAVEFRONTS = 1.5
@@ -70,34 +70,80 @@ def demand(workload: Workload, gpu: Gpu) -> Demand:
     by_phase = [tuple(map(access_cost, phase.accesses)) for phase in workload.phases]
     costs = tuple(cost for phase_costs in by_phase for cost in phase_costs)
     moved = traffic(workload, costs, gpu, resident)
-    missed = min(1, moved.l1_miss_bytes / SECTOR_BYTES / max(1, _sectors(costs, "load")))
+    totals = [_totals(own, gpu) for own in by_phase]
+    whole = _Totals(*map(sum, zip(*totals, strict=True)))
+    missed = min(1, moved.l1_miss_bytes / SECTOR_BYTES / max(1, whole.load))
     split = min(1, gpu.l1_hits_split + gpu.l1_misses_split * missed)
+    rates = _rates(moved, whole, gpu)
     phases = tuple(
-        _phase(workload, gpu, moved, costs, split, phase, own)
-        for phase, own in zip(workload.phases, by_phase, strict=True)
+        _phase(workload, gpu, moved, rates, split, index, own, totals[index])
+        for index, own in enumerate(by_phase)
     )
     instructions = sum(sum(phase.instructions.values()) for phase in workload.phases)
-    instructions += sum(cost.requests for cost in costs)
+    instructions += whole.requests
     return Demand(workload, gpu, resident, moved, phases, costs, instructions, missed, split)
 
 
-def _sectors(costs: Iterable[AccessCost], op: str) -> float:
-    return sum(cost.sectors for cost in costs if cost.access.op == op)
+class _Totals(NamedTuple):
+    """Of some accesses. The last three are sectors."""
+
+    requests: float
+    l1_slots: float
+    constant_turns: float
+    load: float
+    store: float
+    atomic: float
 
 
-def _share(costs: Iterable[AccessCost], all_costs: Iterable[AccessCost], *ops: str) -> float:
-    """A phase's part of the launch's sectors of some kinds."""
-    own, whole = (sum(c.sectors for c in each if c.access.op in ops) for each in (costs, all_costs))
-    return own / max(1, whole)
+def _totals(costs: Iterable[AccessCost], gpu: Gpu) -> _Totals:
+    requests = spread = constant_turns = 0.0
+    sectors = {"load": 0.0, "store": 0.0, "atomic": 0.0, "ldmatrix": 0.0}
+    for cost in costs:
+        requests += cost.requests
+        sectors[cost.access.op] += cost.sectors
+        if cost.access.space == "global":
+            spread += cost.spread_requests
+        elif cost.access.space == "constant":
+            constant_turns += cost.wavefronts
+    slots = requests + gpu.l1_address_slots * spread
+    return _Totals(
+        requests, slots, constant_turns, sectors["load"], sectors["store"], sectors["atomic"]
+    )
+
+
+class _Rates(NamedTuple):
+    """What the launch's traffic costs for each sector that is loaded, and each that is stored."""
+
+    l2_cycles: tuple[float, float]
+    port_cycles: tuple[float, float]
+    dram_s: tuple[float, float]
+    """An atomic counts as both."""
+
+
+def _rates(moved: Traffic, whole: _Totals, gpu: Gpu) -> _Rates:
+    loaded, stored = max(1, whole.load), max(1, whole.store)
+    read_bytes = max(moved.l2_read_bytes, moved.l2_read_requests * gpu.l2_request_bytes)
+    write_bytes = max(moved.l2_write_bytes, moved.l2_write_requests * gpu.l2_write_request_bytes)
+    write_bytes = (write_bytes + gpu.l2_partial_gain * moved.l2_partial_bytes) / gpu.l2_write_share
+    read_s, write_s = _dram_seconds(moved, gpu)
+    if not whole.load + whole.atomic:
+        # A store that fills part of a sector reads DRAM too.
+        read_s, write_s = 0, read_s + write_s
+    return _Rates(
+        (
+            read_bytes / gpu.l2_bytes_per_cycle / loaded,
+            write_bytes / gpu.l2_bytes_per_cycle / stored,
+        ),
+        # The link carries one request or one sector of a store each cycle.
+        (moved.l2_read_requests / loaded, moved.l2_write_bytes / SECTOR_BYTES / stored),
+        (read_s / max(1, whole.load + whole.atomic), write_s / max(1, whole.store + whole.atomic)),
+    )
 
 
 def _atomic_cycles(workload: Workload, costs: Iterable[AccessCost], wave: int, gpu: Gpu) -> float:
     """L2 does atomics itself. A line takes them one after another, and so does a slice."""
     atomics = select(costs, "global", "atomic")
-    if not atomics:
-        return 0
     streams = [stream for stream in workload.streams if stream.op == "atomic"]
-
     each_bytes = sum(footprint_bytes(stream, stream.loop_axes, LINE_BYTES) for stream in streams)
     lines = max(1, min(wave * each_bytes, launch_bytes(streams, LINE_BYTES)) / LINE_BYTES)
     passes = sum(cost.lines + cost.repeats for cost in atomics)
@@ -110,39 +156,30 @@ def _phase(
     workload: Workload,
     gpu: Gpu,
     moved: Traffic,
-    all_costs: Sequence[AccessCost],
+    rates: _Rates,
     split: float,
-    phase: Phase,
+    index: int,
     costs: tuple[AccessCost, ...],
+    own: _Totals,
 ) -> PhaseDemand:
-    blocks, warps = workload.blocks, workload.warps_per_block
-    reads, writes = (_share(costs, all_costs, op) / blocks for op in ("load", "store"))
-    requests = sum(cost.requests for cost in costs)
-    plain = sum(phase.instructions.values())
-    issue = (plain + requests + extra_slots(phase, costs, gpu)) / gpu.schedulers_per_sm / blocks
+    phase, blocks, warps = workload.phases[index], workload.blocks, workload.warps_per_block
+    slots = sum(phase.instructions.values()) + own.requests + extra_slots(phase, costs, gpu)
+    issue = slots / gpu.schedulers_per_sm / blocks
     math = _math_cycles(workload, phase, gpu) / blocks
 
     shuffles = phase.instructions.get("shuffle", 0)
-    turns = sum(cost.passes(split) for cost in costs if cost.access.space != "constant") + shuffles
-    slots = requests + shuffles
-    slots += gpu.l1_address_slots * sum(cost.spread_requests for cost in select(costs, "global"))
-    controls = phase.barriers + (START_WAVEFRONTS if phase is workload.phases[0] else 0)
-    turns = turns / blocks + controls * warps
+    turns = sum(cost.passes(split) for cost in costs) - own.constant_turns + shuffles
+    turns = turns / blocks + (phase.barriers + (0 if index else START_WAVEFRONTS)) * warps
     l1 = max(
         laws.l1_cycles_per_block(turns, gpu.l1_bytes_per_cycle),
-        slots / blocks / gpu.l1_requests_per_cycle,
+        (own.l1_slots + shuffles) / blocks / gpu.l1_requests_per_cycle,
         # The constant cache works beside L1.
-        sum(cost.wavefronts for cost in select(costs, "constant")) / blocks,
+        own.constant_turns / blocks,
     )
-
-    read_bytes = max(moved.l2_read_bytes, moved.l2_read_requests * gpu.l2_request_bytes)
-    write_bytes = max(moved.l2_write_bytes, moved.l2_write_requests * gpu.l2_write_request_bytes)
-    write_bytes += gpu.l2_partial_gain * moved.l2_partial_bytes
-    l2 = (reads * read_bytes + writes * write_bytes / gpu.l2_write_share) / gpu.l2_bytes_per_cycle
-    l2 += _atomic_cycles(workload, costs, moved.wave_blocks, gpu) / blocks
-    # The link carries one request or one sector of a store each cycle.
-    port = reads * moved.l2_read_requests + writes * moved.l2_write_bytes / SECTOR_BYTES
-    read_s, write_s = _dram_seconds(moved, gpu)
+    l2, port, dram_s = ((read * own.load + write * own.store) / blocks for read, write in rates)
+    if own.atomic:
+        l2 += _atomic_cycles(workload, costs, moved.wave_blocks, gpu) / blocks
+        dram_s += own.atomic * sum(rates.dram_s) / blocks
 
     longest = max(
         gpu.schedulers_per_sm * max(issue, math) / warps,
@@ -154,11 +191,6 @@ def _phase(
     chain = longest + phase.shared_trips * gpu.shared_latency_cycles
     if not phase.schedule_cycles:
         chain += WAIT_CYCLES * spaced_instructions(phase) / (blocks * warps)
-    # A store that fills part of a sector reads DRAM too, so a kernel may read without loading.
-    writing = _share(costs, all_costs, "store", "atomic")
-    reading = _share(costs, all_costs, "load", "atomic") if moved.fetches else writing
-    dram_s = (reading * read_s + writing * write_s) / blocks
-    index = workload.phases.index(phase)
     waited = trip(workload, gpu, moved, index)
     return PhaseDemand(phase, costs, issue, math, l1, l2, port, dram_s, chain, waited)
 
@@ -177,21 +209,20 @@ def spaced_instructions(phase: Phase) -> float:
 
 
 def _math_cycles(workload: Workload, phase: Phase, gpu: Gpu) -> float:
-    """The busiest pipe. dp4a runs on the integer one."""
-
-    def cycles(pipe: Pipe, lanes: float) -> float:
-        return phase.instructions.get(pipe, 0) * WARP_LANES / lanes
-
+    """The busiest pipe. dp4a runs on the integer one, and integer multiplies on FP32's."""
+    count = phase.instructions.get
+    lane_cycles = max(
+        (count("fp32", 0) + count("int_multiply", 0)) / gpu.fp32_lanes,
+        count("int_multiply", 0) / gpu.int32_lanes,
+        count("fp64", 0) / gpu.fp64_lanes,
+        count("fp16", 0) * 2 / gpu.fp16_lanes,
+        count("sfu", 0) / gpu.sfu_lanes,
+        count("int32", 0) / gpu.int32_lanes + count("dp4a", 0) / gpu.dp4a_lanes,
+    )
+    types = phase.tensor_fmas and workload.tensor_types
     return max(
-        cycles("fp32", gpu.fp32_lanes) + cycles("int_multiply", gpu.fp32_lanes),
-        cycles("int_multiply", gpu.int32_lanes),
-        cycles("fp64", gpu.fp64_lanes),
-        cycles("fp16", gpu.fp16_lanes / 2),
-        cycles("sfu", gpu.sfu_lanes),
-        cycles("int32", gpu.int32_lanes) + cycles("dp4a", gpu.dp4a_lanes),
-        phase.tensor_fmas / wmma_fmas_per_cycle(gpu, workload.tensor_types)
-        if workload.tensor_types
-        else 0,
+        WARP_LANES * lane_cycles,
+        phase.tensor_fmas / wmma_fmas_per_cycle(gpu, types) if types else 0,
     )
 
 

@@ -33,15 +33,15 @@ def footprint_bytes(stream: Stream, axes: Iterable[Axis], granule_bytes: int) ->
             rows += (repeats - 1) * stride_bytes / pitch_bytes
         else:
             runs, rows, pitch_bytes = runs * rows, repeats, stride_bytes
-    for axis in (*stream.in_step, *stream.loop_axes, *stream.grid_axes):
-        if axis.repeats > 1 and axis.stride_bytes > joined:
-            alignment = math.gcd(alignment, axis.stride_bytes)
+    for stride_bytes in stream.strides_bytes:
+        if stride_bytes > joined:
+            alignment = math.gcd(alignment, stride_bytes)
     if stream.buffer:
         # Its runs were counted in whole sectors.
         alignment = max(alignment, SECTOR_BYTES)
     # A run that can start anywhere in a granule spills over into one more.
     size_bytes = runs * rows * (max(run_bytes, alignment) + granule_bytes - alignment)
-    return min(size_bytes, span_bytes(stream, granule_bytes))
+    return min(size_bytes, span_bytes(stream, granule_bytes)) if stream.buffer else size_bytes
 
 
 def span_bytes(stream: Stream, granule_bytes: int) -> float:
@@ -56,7 +56,7 @@ def by_buffer(streams: Iterable[Stream], granule_bytes: int) -> dict[object, flo
     sizes: dict[object, float] = {}
     for stream in streams:
         key = stream.buffer or id(stream)
-        size = footprint_bytes(stream, stream.loop_axes + stream.grid_axes, granule_bytes)
+        size = footprint_bytes(stream, stream.all_axes, granule_bytes)
         sizes[key] = min(sizes.get(key, 0) + size, span_bytes(stream, granule_bytes))
     return sizes
 

@@ -9,7 +9,7 @@ from perfmodel._model import laws
 from perfmodel._model.demand import Demand, PhaseDemand
 from perfmodel._warp.costs import WARP_LANES
 
-_BARELY_BUSY, _UNEVEN = 0.01, 1.1
+_UNEVEN = 1.1
 
 
 class Wave(NamedTuple):
@@ -106,28 +106,26 @@ def _wave(demand: Demand, clock_hz: float, blocks: int, running: int) -> Wave:
     dram, launch = dram_s * clock_hz * sharers, gpu.block_dispatch_cycles * sharers
     totals = {"issue": issue, "math": math, "l1": l1, "l2": l2, "dram": dram, "launch": launch}
     busy = laws.busy(**totals, q=gpu.resource_exponent)
-    own = []
+    alone = gpu.block_turnover_cycles + gpu.barrier_warp_cycles * demand.workload.warps_per_block
+    from_dram = []
     for part in phases:
         # SMs are not in step, so a phase meets only those that use L2 or DRAM at that moment.
         l2 = max(part.l2 * sharers * totals["l2"] / busy, part.port)
         dram = part.dram_s * clock_hz * sharers * totals["dram"] / busy
-        own.append(laws.busy(part.issue, part.math, part.l1, l2, dram, 0, gpu.resource_exponent))
-    start = gpu.block_turnover_cycles + gpu.barrier_warp_cycles * demand.workload.warps_per_block
-
-    def with_dram_busy(share: float) -> Wave:
-        stretch = gpu.dram_queue_gain * share
-        alone = start + sum(
-            _alone(demand, *each, stretch) for each in zip(phases, own, strict=True)
-        )
-        waiting = max(0, alone - busy)
-        return Wave(
-            blocks, totals, busy, waiting, laws.wave(busy, waiting, blocks, gpu.overlap_exponent)
-        )
-
-    # Loads queue at a DRAM that is partly busy. The wave's own formula covers one that is full.
-    idle = with_dram_busy(0)
-    share = blocks * totals["dram"] / idle.cycles
-    return with_dram_busy(share * (1 - share)) if share > _BARELY_BUSY else idle
+        own = laws.busy(part.issue, part.math, part.l1, l2, dram, 0, gpu.resource_exponent)
+        idle = _alone(demand, part, own, 0)
+        alone += idle
+        if part.trip.dram_cycles > 1:
+            from_dram.append((part, own, idle))
+    if from_dram:
+        # Loads queue at a DRAM that is partly busy. The wave's formula covers one that is full.
+        cycles = laws.wave(busy, max(0, alone - busy), blocks, gpu.overlap_exponent)
+        share = blocks * totals["dram"] / cycles
+        stretch = gpu.dram_queue_gain * share * (1 - share)
+        alone += sum(_alone(demand, part, own, stretch) - idle for part, own, idle in from_dram)
+    waiting = max(0, alone - busy)
+    cycles = laws.wave(busy, waiting, blocks, gpu.overlap_exponent)
+    return Wave(blocks, totals, busy, waiting, cycles)
 
 
 def _alone(demand: Demand, part: PhaseDemand, busy: float, stretch: float) -> float:

@@ -12,7 +12,7 @@ from perfmodel._workload import Workload
 
 
 class Trip(NamedTuple):
-    """The mean wait for one batch on an idle card, and the part of it that DRAM's queues stretch."""
+    """The mean wait for one batch on an idle card, and the part that DRAM's queues stretch."""
 
     cycles: float
     dram_cycles: float

@@ -98,7 +98,8 @@ def _heading(space: str, result: Coalescing | BankConflicts) -> str:
 
 def _all_fields(result: AllFields, latex: bool) -> str:
     verdict = (
-        f"All {count_text(result.fields, 'field')}: {count_text(result.transactions, 'transaction')} "
+        f"All {count_text(result.fields, 'field')}: "
+        f"{count_text(result.transactions, 'transaction')} "
         f"({count_text(result.sectors, 'sector')}) as an array of structs, against "
         f"{result.separate_transactions} ({result.separate_sectors}) as separate arrays. "
         "These are requests: the caches serve the sectors that fields have in common."

@@ -12,6 +12,8 @@ from perfmodel._source.trace import Request, Site, Trace, distinct_rows
 from perfmodel._warp.costs import BANKS, WORD_BYTES
 from perfmodel._workload import Access, Collisions, Operation, Space
 
+_LEAST_PATTERNS, _MOST_PATTERNS = 48, 4096
+
 
 class Key(NamedTuple):
     """What the requests of one access have in common."""
@@ -31,20 +33,33 @@ def accesses(sample: Sample, key_of: Callable[[Site, Request], Key]) -> dict[Key
     """One access for each key."""
     parts: dict[Key, dict[int, list[Array]]] = defaultdict(dict)
     for (trace, _, _), weights in zip(sample.runs, sample.weights, strict=True):
-        tables: dict[tuple[int, int], Array] = {}
+        tables: dict[tuple[int, int], tuple[Array, Array]] = {}
         for site, requests in trace.requests.items():
             part = parts[key_of(site, requests[0])]
+            most = max(_LEAST_PATTERNS, _MOST_PATTERNS // len(requests))
             for request in requests:
-                found = request.patterns
                 # Unrolled code asks for the same patterns at many offsets.
-                if (id(found), id(request.weight)) not in tables:
-                    tables[id(found), id(request.weight)] = _counts(trace, request, weights)
-                counts = tables[id(found), id(request.weight)]
+                same = id(request.patterns), id(request.weight)
+                if same not in tables:
+                    counts = _counts(trace, request, weights)
+                    tables[same] = _drawn(request.patterns.rows, counts, most)
+                rows, counts = tables[same]
                 if site.space == "global" and (words := request.offset_bytes // WORD_BYTES % BANKS):
                     counts = counts[:, np.arange(BANKS) - words]
-                entry = part.setdefault(id(found), [found.rows, 0])
+                entry = part.setdefault(id(rows), [rows, 0])
                 entry[1] = entry[1] + counts
     return {key: _merged(key, list(part.values())) for key, part in parts.items()}
+
+
+def _drawn(rows: Array, counts: Array, most: int) -> tuple[Array, Array]:
+    """So many patterns can only be random. An even draw by their counts keeps their mean."""
+    times = counts.sum(axis=1)
+    if len(rows) <= most or not times.any():
+        return rows, counts
+    each = times.sum() / most
+    marks = np.searchsorted(np.cumsum(times), (np.arange(most) + 0.5) * each)
+    kept, drawn = np.unique(marks, return_counts=True)
+    return rows[kept], counts[kept] * (drawn * each / times[kept])[:, None]
 
 
 def _counts(trace: Trace, request: Request, weights: Array) -> Array:
@@ -60,14 +75,15 @@ def _merged(key: Key, parts: list[list[Array]]) -> Access:
     totals = np.zeros((len(lanes), BANKS))
     np.add.at(totals, row, counts)
     used = totals.any(axis=1)
+    lanes, totals = _drawn(lanes[used], totals[used], _MOST_PATTERNS)
     origin = f"{key.place} {key.buffer}".rstrip()
     return Access(
         origin,
         key.space,
         key.op,
         key.width_bytes,
-        lanes[used],
-        totals[used],
+        lanes,
+        totals,
         key.asynchronous,
         key.collisions,
     )

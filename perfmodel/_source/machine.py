@@ -96,7 +96,7 @@ class Machine:
             for memory in instruction.memory:
                 self._request(index, instruction, memory, active)
             if instruction.memory and instruction.memory[0].asynchronous:
-                self._copy(*instruction.memory, active)
+                self._copy(instruction.memory[0], instruction.memory[1], active)
             for compute in computes:
                 self._compute(instruction, compute, active, mask, kept)
         self._branch(block, mask)
@@ -133,10 +133,7 @@ class Machine:
         else:
             results = compute.run(*values)
             # A comparison may be joined to a predicate that is not known, and still count.
-            numbers = (
-                name for name in compute.reads if registers.get(name, ZERO).dtype != np.bool_
-            )
-            if compute.gap and not (doubts and self.doubts(numbers, active)):
+            if compute.gap and not (doubts and self.doubts(_numbers(compute, values), active)):
                 self.gaps[compute] = compute.gap(*values), active
         if compute.kind == "load":
             doubts = frozenset([Doubt("data", instruction.place)])
@@ -281,6 +278,10 @@ class Machine:
             self.waiting[index] = compact(self.waiting[index] | mask)
         elif index != END:
             self.waiting[index] = mask
+
+
+def _numbers(compute: Compute, values: list[Array]) -> list[str]:
+    return [name for name, v in zip(compute.reads, values, strict=True) if v.dtype != np.bool_]
 
 
 def compact(values: Array) -> Array:

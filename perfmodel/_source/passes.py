@@ -222,7 +222,7 @@ class _Runner:
     def _sample(
         self, period: int, steps: dict[str, Array], lines: list[_Line], ahead: Array, samples: int
     ) -> None:
-        """Run `samples` periods for the `ahead` that each warp has before it, and move past them."""
+        """Run `samples` periods for the `ahead` that each warp has, and move past them all."""
         machine, loop = self.machine, self.loop
         skipping = self.history[-1].mask & (ahead > samples)[..., None]
         machine.weight = self.outer[0] * ahead / samples

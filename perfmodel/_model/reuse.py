@@ -1,0 +1,147 @@
+"""What a cache saves.
+
+Data is found again if little else was touched since its last use. So each level of repetition (a
+step, a loop, a block, a row of blocks, a wave) saves traffic if its footprint fits.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from perfmodel._hardware.spec import Gpu
+from perfmodel._model.footprints import busy_blocks, footprint_bytes, is_common, launch_bytes
+from perfmodel._model.laws import miss_share
+from perfmodel._warp.costs import LINE_BYTES, SECTOR_BYTES
+from perfmodel._workload import Axis, Stream, Workload
+
+
+def _between(hit: float, miss: float, share: float) -> float:
+    return hit + (max(hit, miss) - hit) * share
+
+
+class Cache:
+    """One block's part of L1, or with no `drift_steps` of L2, which holds common data only once."""
+
+    def __init__(self, workload: Workload, block_bytes: float, drift_steps: float | None) -> None:
+        self.block_bytes, self.drift_steps = block_bytes, drift_steps
+        self.streams = [s for s in workload.streams if drift_steps is not None or not is_common(s)]
+        self._steps_bytes: dict[tuple[int, ...], float] = defaultdict(float)
+        for stream in self.streams:
+            if stream.op == "load" or stream.loops:
+                self._steps_bytes[stream.loops] += self._step_bytes(stream)
+
+    def fetched_bytes(self, stream: Stream, readers: float) -> float:
+        """What one block fetches. Each loop's reuse may be lost."""
+        fetched_bytes = inside_bytes = footprint_bytes(stream, (), SECTOR_BYTES)
+        for level, axis in enumerate(stream.loop_axes):
+            if level:
+                held_bytes = self._pass_bytes(self.streams, stream.loops[level:])
+            else:
+                held_bytes = self._steps_bytes[stream.loops]
+            missed = miss_share(held_bytes, self.block_bytes)
+            once_bytes = footprint_bytes(stream, stream.loop_axes[: level + 1], SECTOR_BYTES)
+            repeats = axis.repeats * (1 if level else _between(1, readers, missed))
+            fetched_bytes *= _between(once_bytes / inside_bytes, repeats, missed)
+            inside_bytes = once_bytes
+        if stream.again is None:
+            return fetched_bytes
+        # Between two visits to a byte lie the end of the first and the start of the second.
+        around = tuple(loop for loop in stream.loops if loop in stream.again.loops)
+        visits = (
+            [s for s in self.streams if (s.phase, s.loops) == (visit.phase, visit.loops)]
+            for visit in (stream, stream.again)
+        )
+        held_bytes = sum(self._pass_bytes(streams, around) for streams in visits) / 2
+        return float(fetched_bytes * miss_share(held_bytes, self.block_bytes))
+
+    def _step_bytes(self, stream: Stream) -> float:
+        """Warps that share data with no barrier between them drift apart by a few batches."""
+        if stream.readers <= 1 or self.drift_steps is None:
+            return footprint_bytes(stream, (), LINE_BYTES)
+        trips = sum(other.trips for other in self.streams if other.loops == stream.loops)
+        batches = max(1, trips / math.prod(axis.repeats for axis in stream.loop_axes))
+        steps = min((1 + self.drift_steps) / batches, stream.steps.repeats)
+        held_bytes = footprint_bytes(stream, [Axis(steps, stream.steps.stride_bytes)], LINE_BYTES)
+        return held_bytes * (min(1, steps) if stream.steps.stride_bytes > LINE_BYTES else 1)
+
+    @staticmethod
+    def _pass_bytes(streams: Sequence[Stream], loops: tuple[int, ...]) -> float:
+        """What one pass of the first of these loops touches, or with none, the whole block."""
+        sizes: dict[object, float] = defaultdict(float)
+        for stream in streams:
+            inside = len(stream.loops) - len(loops)
+            if inside >= 0 and stream.loops[inside:] == loops:
+                axes = stream.loop_axes[:inside] if loops else stream.loop_axes
+                key = stream.buffer, stream.grid_axes
+                sizes[key] = max(sizes[key], footprint_bytes(stream, axes, LINE_BYTES))
+        return sum(sizes.values())
+
+    def block_footprint_bytes(self) -> float:
+        """All that a block touches."""
+        return self._pass_bytes(self.streams, ())
+
+
+def l1_misses(stream: Stream, l1: Cache, l1_bytes: float, gpu: Gpu) -> tuple[float, float]:
+    """The bytes and requests that leave L1. A block fetches each sector once if a step fits."""
+    blocks, block_bytes = busy_blocks(stream), l1.fetched_bytes(stream, stream.readers)
+    if stream.random and stream.buffer:
+        absent = 1 - l1_bytes / stream.buffer.span_bytes
+        blocks = _between(min(blocks, gpu.sm_count), blocks, max(0, absent))
+    elif not any(axis.stride_bytes for axis in stream.grid_axes if axis.repeats > 1):
+        # Every block reads all of it, so it stays in L1 unless a block's other data evicts it.
+        missed = miss_share(l1.block_footprint_bytes(), l1_bytes)
+        blocks = _between(min(blocks, gpu.sm_count), blocks, missed)
+    # A request carries as many of a line's sectors as a step touches.
+    sectors = footprint_bytes(stream, (), SECTOR_BYTES) / SECTOR_BYTES
+    lines = footprint_bytes(stream, (), LINE_BYTES) / LINE_BYTES
+    carried = min(max(1, sectors / lines), stream.line_sectors)
+    return blocks * block_bytes, blocks * block_bytes / SECTOR_BYTES / carried
+
+
+def evicted_bytes(stream: Stream, l2: Cache, l2_bytes: float, gpu: Gpu) -> float:
+    """What crosses to DRAM once more, when a block comes back to it or lands on it at random."""
+    whole_bytes = launch_bytes([stream], gpu.dram_fetch_bytes)
+    if stream.random:
+        once_bytes = footprint_bytes(stream, stream.loop_axes, gpu.dram_fetch_bytes)
+        absent = max(0, 1 - l2_bytes / whole_bytes)
+        return max(0, busy_blocks(stream) * once_bytes - whole_bytes) * absent
+    if is_common(stream):
+        return 0
+    once_bytes = footprint_bytes(stream, stream.loop_axes, SECTOR_BYTES) * (stream.again is None)
+    return busy_blocks(stream) * max(0, l2.fetched_bytes(stream, 1) - once_bytes)
+
+
+def l2_misses(workload: Workload, wave: int, fetched_bytes: float, gpu: Gpu) -> float:
+    """Blocks start in order along x. In step, a wave shares its loads; out of step, a row does."""
+    # With one wave, or with nothing that two blocks share, every byte is fetched once.
+    if wave == workload.blocks or not any(map(is_common, workload.streams)):
+        return fetched_bytes
+    width = workload.grid[0]
+    rows = workload.blocks / width
+    height = math.prod(workload.grid[1:2])
+    capacity_bytes = gpu.l2_bytes * gpu.l2_usable_share
+
+    def touched(x: float, y: float) -> tuple[float, float]:
+        sizes = {"load": 0.0, "store": 0.0, "atomic": 0.0}
+        for stream in (stream for stream in workload.streams if stream.again is None):
+            extents = zip((x, y, y / height), stream.grid_axes, strict=True)
+            along = tuple(Axis(min(n, axis.repeats), axis.stride_bytes) for n, axis in extents)
+            axes = stream.loop_axes + along
+            sizes[stream.op] += footprint_bytes(stream, axes, gpu.dram_fetch_bytes)
+        return sizes["load"], sum(sizes.values())
+
+    def read_by_groups(blocks: float) -> float:
+        """Reads if each group of successive blocks shares its loads."""
+        loaded, size = touched(min(blocks, width), max(1, blocks / width))
+        reads = loaded * workload.blocks / blocks
+        if blocks < width:
+            row_loaded, row_size = touched(width, 1)
+            reads, size = (
+                _between(row_loaded * rows, reads, miss_share(size, capacity_bytes)),
+                row_size,
+            )
+        return _between(fetched_bytes, reads, miss_share(size, capacity_bytes))
+
+    replaced = (workload.blocks - wave) / gpu.sm_count
+    out_of_step = replaced / (replaced + gpu.drift_blocks)
+    return _between(read_by_groups(wave), read_by_groups(min(wave, width)), out_of_step)
