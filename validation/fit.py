@@ -38,7 +38,6 @@ TIME = dict.fromkeys(
     COMMON,
 ) | {"l2_kept_share": HOPPER}
 PUBLISHED = {
-    "l1_hits_blocked": COMMON,
     "throttle_s": COMMON,
     "fp32_sustained_gain": T4,
     "power_exponent": T4,
