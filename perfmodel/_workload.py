@@ -90,7 +90,7 @@ class Stream:
     in_turns: int = 1
     """The groups of a request's lines that reach their next sector in different steps."""
     repeats: float = 1
-    """The requests that touch each sector in a step."""
+    """For stores, the requests in a row that touch one sector."""
     moved_bytes: float = math.inf
     """What its lanes ask for over the launch."""
     again: "Stream | None" = None

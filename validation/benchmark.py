@@ -1,4 +1,4 @@
-"""Show each of the project's targets beside today's figure. Needs no GPU; Linux or macOS.
+"""Show each of the project's targets beside today's figure. Needs Linux and the `analyze` extra.
 
     python validation/benchmark.py
 
@@ -12,6 +12,7 @@ import sys
 import time
 from pathlib import Path
 
+from perfmodel.validation.corpus_accuracy import CORPUS, launches
 from perfmodel.validation.tuning_cases import first_choices
 
 import perfmodel
@@ -26,10 +27,16 @@ RUNS = 7
 SIZES = [round(100 * 1.16**i) + i for i in range(60)]
 
 
-def run(arguments):
+# A plain kernel, one with wmma's headers, the corpus's longest code, and its costliest loop.
+ANALYSED = ("saxpy", "wmma_padded", "flash_attention", "mandelbrot")
+
+
+def run(arguments, **environment):
     """Wall seconds and peak megabytes of one Python process."""
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, *arguments], stdout=subprocess.DEVNULL, env=os.environ | environment
+    )
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, f"{arguments} failed"
     unit_bytes = 1 if sys.platform == "darwin" else 1024
@@ -61,6 +68,32 @@ def speed():
     yield "tune of 1,000 configurations, s", statistics.median(tune_s), "<=", 5
 
 
+def analysis_speed():
+    for name in ANALYSED:
+        launch = next(each for each in launches() if each["kernel"] == name)
+        words = ["-m", "perfmodel", "analyze", CORPUS / launch["source"], "--kernel", name]
+        words += [f"--{key}={','.join(map(str, launch[key]))}" for key in ("grid", "block")]
+        words += [f"--arg={key}={value}" for key, value in launch["args"].items()]
+        words += ["--gpu=h100", f"--dynamic-shared={launch['dynamic_shared']}"]
+        cold = [run(words, PERFMODEL_CACHE="none") for _ in range(3)]
+        yield (
+            f"analyze {name}, compiling included, s",
+            statistics.median(s for s, _ in cold),
+            "<=",
+            3,
+        )
+        yield f"analyze {name}, MB", max(megabytes for _, megabytes in cold), "<=", 500
+
+    def matmul_s(n):
+        shape = {"grid": (n // 16, n // 16), "block": (16, 16), "args": {"n": n}}
+        start = time.perf_counter()
+        perfmodel.analyze(CORPUS / "gemm.cu", "sgemm_tile16", gpu="h100", **shape)
+        return time.perf_counter() - start
+
+    small_s, large_s = (statistics.median(map(matmul_s, [n] * RUNS)) for n in (2048, 20480))
+    yield "analyze, compiled already: 1000x the work over 1x", large_s / small_s, "<=", 1.5
+
+
 def accuracy():
     result = perfmodel.validate_recorded(everything=True)
     for group in result.groups:
@@ -71,6 +104,8 @@ def accuracy():
         )
         if group.name in ("ladders", "random shapes"):
             yield f"{name}: mean error, %", mean, "<=", 10
+        if group.name in ("attention", "operators"):
+            yield f"{name}: mean error, %", mean, "<=", 15
         if group.name == "ladders":
             yield f"{name}: worst error, %", worst, "<=", 25
             yield f"{name}: top stall in the top two, %", 100 * group.stall_agreement, ">=", 80
@@ -95,7 +130,7 @@ def accuracy():
 
 def main():
     rows = []
-    for name, figure, sign, target in (*speed(), *accuracy()):
+    for name, figure, sign, target in (*speed(), *analysis_speed(), *accuracy()):
         met = figure <= target if sign == "<=" else figure >= target
         rows.append((name, f"{figure:.3g}", f"{sign} {target}", "met" if met else "MISSED"))
     print(table(("Target", "Figure", "Wanted", ""), rows))

@@ -55,7 +55,7 @@ def group(launch):
     if launch["source"] == "probes.cu":
         return "probes, fitted"
     if launch["source"] == "unseen.cu":
-        return "unseen"
+        return "second set"
     return "held out" if launch["held_out"] else "fitted"
 
 

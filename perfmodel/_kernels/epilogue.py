@@ -96,7 +96,9 @@ def _stream(case: Case, sums: Stream) -> Stream:
     stream = Stream("store", size, in_step, grid_x=x, grid_y=y, moved_bytes=m * n * size)
     run_bytes = size * (case["warp_n"] if case["staged"] else _PAIR_COLUMNS)
     rows = min(_SLAB_ROWS, WARP_LANES * _VECTOR_BYTES // run_bytes)
-    return in_requests(stream, run_bytes, n * size, rows)
+    stream = in_requests(stream, run_bytes, n * size, rows)
+    # A fragment's stores alternate between its halves, so only half of a sector's are in a row.
+    return stream if case["staged"] else replace(stream, repeats=max(1, stream.repeats / 2))
 
 
 def _store(case: Case, warps: int) -> Phase:

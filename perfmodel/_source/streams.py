@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -267,11 +268,18 @@ def _shaped(group: _Group, earlier: list[_Group]) -> Stream:
         line_sectors=asked / lines,
         # Only lanes that each walk along a row of their own take turns.
         in_turns=stream.in_turns if asked < 1.5 * lines else 1,
-        repeats=sum(len(np.unique(each)) for each in group.pieces) / len(sectors),
+        repeats=_repeats(group.pieces) if stream.op == "store" else 1,
         moved_bytes=float(group.launch_bytes),
         again=before,
         trips=group.trips,
     )
+
+
+def _repeats(pieces: list[Array]) -> float:
+    """The requests in a row that touch one sector, from one warp or from its neighbours."""
+    sectors = [np.unique(piece // WARP_LANES) for piece in pieces]
+    new = len(sectors[0]) + sum(len(np.setdiff1d(b, a, True)) for a, b in pairwise(sectors))
+    return sum(len(np.unique(piece)) for piece in pieces) / new
 
 
 def _revisits(group: _Group, earlier: _Group) -> bool:
