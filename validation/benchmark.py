@@ -85,7 +85,7 @@ def analysis_speed():
         yield f"analyze {name}, MB", max(megabytes for _, megabytes in cold), "<=", 500
 
     def matmul_s(n):
-        shape = {"grid": (n // 16, n // 16), "block": (16, 16), "args": {"n": n}}
+        shape = {"grid": (n // 16, n // 16), "block": (16, 16), "args": dict.fromkeys("mnk", n)}
         start = time.perf_counter()
         perfmodel.analyze(CORPUS / "gemm.cu", "sgemm_tile16", gpu="h100", **shape)
         return time.perf_counter() - start

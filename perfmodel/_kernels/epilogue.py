@@ -64,7 +64,7 @@ class Epilogue(TensorRegister):
             ladder,
             shared_bytes=max(ladder.shared_bytes, _slabs_bytes(case)),
             phases=(*ladder.phases[:-1], _store(case, ladder.blocks * ladder.warps_per_block)),
-            streams=(a, b, _stream(case, c)),
+            streams=(a, b, replace(_stream(case, c), phase=len(ladder.phases) - 1)),
         )
 
     def changes(self, case: Case) -> Iterator[Change]:
