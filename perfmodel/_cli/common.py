@@ -31,6 +31,11 @@ def emit(result: _R, as_json: bool, render: Callable[[_R], str]) -> None:
     print(json.dumps(result.model_dump(mode="json"), indent=2) if as_json else render(result))
 
 
+def warn(words: str) -> None:
+    """Say that some input has no effect, without spoiling the result on standard output."""
+    print(f"perfmodel: warning: {words}", file=sys.stderr)
+
+
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """Shows each step on standard error: on one line in a terminal, and line by line in a log."""

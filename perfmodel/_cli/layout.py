@@ -24,7 +24,7 @@ def layout(
     ] = None,
     check: Annotated[
         bool,
-        typer.Option("--check", help="Exit 1 if the plan as given has a conflict or does not fit."),
+        typer.Option("--check", help="Exit 1 if the plan as given has a conflict or cannot run."),
     ] = False,
     html: Annotated[
         str | None,

@@ -8,6 +8,7 @@ from importlib import import_module
 
 import typer
 
+from perfmodel._cli.repeats import CommandWithoutRepeats
 from perfmodel._errors import CheckError, InputError, NoGpuError, PerfmodelError
 
 # Command name to the module that defines a function of that name.
@@ -43,7 +44,7 @@ def _app(first_argument: str) -> typer.Typer:
     # Importing only the command that was asked for keeps start-up short.
     for name in [first_argument] if first_argument in _COMMANDS else _COMMANDS:
         module = import_module(f"perfmodel._cli.{_COMMANDS[name]}")
-        app.command(name)(getattr(module, name))
+        app.command(name, cls=CommandWithoutRepeats)(getattr(module, name))
     return app
 
 

@@ -1,6 +1,6 @@
 """The `roofline`, `ladder`, `sweep` and `kernels` commands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Annotated
 
@@ -19,15 +19,21 @@ from perfmodel._cli.common import (
     check_page,
     emit,
     progress,
+    warn,
     write_page,
 )
-from perfmodel._errors import InputError
+from perfmodel._errors import InputError, fold
 
 _KERNEL = typer.Option("--kernel", metavar="NAME", help="A kernel: see `perfmodel kernels`.")
-Size = Annotated[int | None, typer.Option(metavar="N", help="m, n and k at once. [default: 4096]")]
-M = Annotated[int | None, typer.Option("--m", metavar="M", help="Rows of A and C.")]
-N = Annotated[int | None, typer.Option("--n", metavar="N", help="Columns of B and C.")]
-K = Annotated[int | None, typer.Option("--k", metavar="K", help="Columns of A, rows of B.")]
+Size = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Each of m, n and k that the kernel has. [default: its own]"),
+]
+_M_HELP = "Rows: of A and C, of a matrix or of an image. Attention's queries."
+_N_HELP = "Columns: of B and C, of a matrix or of an image. Attention's keys. A vector's length."
+M = Annotated[int | None, typer.Option("--m", metavar="M", help=_M_HELP)]
+N = Annotated[int | None, typer.Option("--n", metavar="N", help=_N_HELP)]
+K = Annotated[int | None, typer.Option("--k", metavar="K", help="A matmul's columns of A.")]
 Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="A setting, such as tile=16."),
@@ -142,7 +148,8 @@ def sweep(
     over: Annotated[
         str,
         typer.Option(
-            metavar="NAME=VALUES", help="size, m, n, k, dtype or a setting, and its values."
+            metavar="NAME=VALUES",
+            help="size, m, n, k, dtype or a setting, and its values; or NAME alone.",
         ),
     ] = "size",
     dtype: Dtype = None,
@@ -189,8 +196,22 @@ def sweep(
             measure=measure,
             progress=show,
         )
+    given = {"dtype": dtype, "size": size, "m": m, "n": n, "k": k}
+    for words in _overlaps(result.over, given, values.settings(set_)):
+        warn(words)
     write_page(html, result)
     emit(result, as_json, render_sweep)
+
+
+def _overlaps(over: str, flags: Mapping[str, object], settings: Iterable[str]) -> Iterator[str]:
+    """What is both fixed and varied."""
+    if flags.get(over) is not None:
+        yield f"--{over} is ignored, since the sweep varies {over}."
+    for name in settings:
+        if fold(name) == fold(over):
+            yield f"--set {over} is ignored, since the sweep varies {over}."
+        elif over == "tile" and fold(name) in (fold("tile_m"), fold("tile_n")):
+            yield f"--set {name} holds that side, so --over tile does not vary it."
 
 
 def kernels(as_json: Json = False) -> None:

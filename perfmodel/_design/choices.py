@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
-from perfmodel._design.tuning_space import defines_problem, usual_values
+from perfmodel._design.tuning_space import usual_values
 from perfmodel._errors import InputError, checked_clock_hz
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._hardware.spec import Gpu
 from perfmodel._kernels.catalog import make_case
 from perfmodel._kernels.kernel import Case, Change, launches
 from perfmodel._measure.records import recorded_seconds
-from perfmodel._measure.runner import Progress, silent
+from perfmodel._measure.runner import Progress, checked_progress
 from perfmodel._measure.sweep import run_cases
 from perfmodel._model.predict import predict_case, time_case
 from perfmodel._model.results import Prediction
@@ -34,7 +34,8 @@ class Design(Result):
     global_bytes: float
     """The most global memory that a launch touches."""
     traffic_bytes: dict[str, float]
-    """What crosses `l1`, `l2` and `dram`. At L1 and shared memory, a wavefront is 128 bytes."""
+    """What crosses `l1`, `l2` and `dram`. At L1 and shared memory, a wavefront is 128 bytes.
+    `dram` is for a cold L2, whereas times are for repeated launches."""
     barriers: float
     """Those that a block passes."""
     measured_seconds: float | None
@@ -73,15 +74,16 @@ def choices(
     settings: Mapping[str, int] | None = None,
     clock_mhz: float | None = None,
     measure: bool = False,
-    progress: Progress = silent,
+    progress: Progress | None = None,
 ) -> Choices:
     """Show what each choice does to footprint, traffic, barriers, registers, occupancy and time.
 
     With `measure`, each design is also run on this machine's GPU. Without, our own measurement
     stands beside any that we recorded; it plays no part in the prediction.
     """
+    progress = checked_progress(progress)
     card, clock_hz = load_gpu(gpu), checked_clock_hz(clock_mhz)
-    base = make_case(kernel, dtype, size, m, n, k, settings)
+    base = make_case(kernel, dtype, size, m, n, k, settings, card)
     changes = list(base.kernel.alternatives(base)) or list(_each_setting(base))
     if not changes:
         raise InputError(
@@ -92,7 +94,7 @@ def choices(
     found, refused = {base: ("As given", given)}, []
     for words, name, chosen in changes:
         try:
-            case = make_case(name, base.dtype, None, settings=chosen, **base.sizes)
+            case = make_case(name, base.dtype, None, settings=chosen, gpu=card, **base.sizes)
             found[case] = words, predict_case(case, card, clock_hz, advise=False)
         except InputError as error:
             differing = _differing(chosen, base)
@@ -129,7 +131,7 @@ def choices(
 def _each_setting(case: Case) -> Iterator[Change]:
     """For a kernel that names no alternatives: the next usual value each way."""
     for name, setting in case.kernel.settings.items():
-        if not defines_problem(case, name):
+        if not setting.defines_problem:
             values = usual_values(setting)
             below, above = (
                 [v for v in values if v < case[name]],

@@ -17,7 +17,7 @@ from perfmodel._measure import runner
 from perfmodel._measure.device import Device, open_device
 from perfmodel._measure.problems import check_measurable
 from perfmodel._measure.records import recorded_seconds
-from perfmodel._measure.runner import Progress, silent
+from perfmodel._measure.runner import Progress, checked_progress
 from perfmodel._measure.validate import spec_of
 from perfmodel._model.predict import predict_case
 from perfmodel._model.results import Prediction
@@ -42,7 +42,7 @@ def tune(
     limit: int = LIMIT,
     clock_mhz: float | None = None,
     measure: bool = False,
-    progress: Progress = silent,
+    progress: Progress | None = None,
 ) -> Tuning:
     """Rank the configurations of a built-in kernel that can run, and say why the best wins.
 
@@ -51,6 +51,7 @@ def tune(
     `limit` configurations are predicted, and the first `top` are returned in full. With `measure`,
     those and the default are also checked and timed on this machine's GPU.
     """
+    progress = checked_progress(progress)
     card, clock_hz = load_gpu(gpu), checked_clock_hz(clock_mhz)
     top = whole_number("top", top, 1, MAX_TOP)
     limit = whole_number("limit", limit, 1, MAX_COMBINATIONS)

@@ -8,7 +8,6 @@ from perfmodel._design.tuning_results import Axis, Space
 from perfmodel._design.tuning_search import Point, distance, estimate
 from perfmodel._design.tuning_space import (
     configured,
-    defines_problem,
     setting_of,
     usual_values,
 )
@@ -73,7 +72,7 @@ def _prices(base: Case, axis: Axis) -> dict[int, float]:
     if axis.origin in ("every value", "powers of two"):
         return {value: _FREE * distance(value, setting.default) for value in usual_values(setting)}
     weight = _PROBLEM if axis.origin == "problem" else _GIVEN
-    if axis.origin == "set" and defines_problem(base, axis.name):
+    if axis.origin == "set" and setting.defines_problem:
         weight = _GIVEN_PROBLEM
     others = usual_values(setting) if len(setting.allowed) > _MANY_VALUES else setting.allowed
     return {

@@ -9,9 +9,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from perfmodel._design.tuning_results import Axis, Refusal, Space
-from perfmodel._design.tuning_space import combinations, configured, members
+from perfmodel._design.tuning_space import combinations, configured
 from perfmodel._errors import InputError
 from perfmodel._hardware.spec import Gpu
+from perfmodel._kernels.catalog import members
 from perfmodel._kernels.kernel import Case, Chain, launches
 from perfmodel._measure.runner import Progress
 from perfmodel._model.predict import predict_case, time_case

@@ -3,27 +3,19 @@
 import math
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, product
 
 from perfmodel._design.tuning_results import Axis
 from perfmodel._errors import InputError, choose, quote
-from perfmodel._kernels.catalog import draft_case
+from perfmodel._kernels.catalog import draft_case, members
 from perfmodel._kernels.kernel import Case, Kernel, Setting
-from perfmodel._measure.problems import problem_of
 
 Over = Mapping[str, Iterable[int] | None]
 
 MAX_COMBINATIONS = 200_000
 MAX_VALUES = 2000
 FEW_VALUES = 4
-_SQUARE = ("tile_m", "tile_n")
-
-
-def members(kernel: Kernel, name: str) -> tuple[str, ...]:
-    """The settings that a name stands for: `tile` may be both sides of a tile."""
-    return (name,) if name in kernel.settings else _SQUARE
 
 
 def setting_of(kernel: Kernel, name: str) -> Setting:
@@ -60,17 +52,6 @@ def combinations(axes: Sequence[Axis]) -> Iterator[tuple[int, ...]]:
     return product(*(axis.values for axis in axes))
 
 
-def defines_problem(base: Case, name: str) -> bool:
-    """Whether a setting changes what is computed, so that a faster value is no better kernel."""
-    setting = base.kernel.settings[name]
-    defaults = {key: each.default for key, each in base.kernel.settings.items()}
-    problems = set()
-    for value in (setting.allowed[0], setting.default, setting.allowed[-1]):
-        with suppress(InputError):
-            problems.add(problem_of(replace(base, settings={**defaults, name: value})))
-    return len(problems) > 1
-
-
 def make_axes(base: Case, fixed: Iterable[str], over: Over | None) -> tuple[Axis, ...]:
     """An axis for each setting. `base` already has the values of those that are `fixed`."""
     kernel = base.kernel
@@ -82,7 +63,7 @@ def make_axes(base: Case, fixed: Iterable[str], over: Over | None) -> tuple[Axis
             axis = given[name]
         elif name in held:
             axis = Axis(name=name, values=(base[name],), origin="set")
-        elif defines_problem(base, name):
+        elif setting.defines_problem:
             axis = Axis(name=name, values=(base[name],), origin="problem")
         else:
             values = usual_values(setting)
@@ -95,7 +76,7 @@ def make_axes(base: Case, fixed: Iterable[str], over: Over | None) -> tuple[Axis
 
 
 def _name(kernel: Kernel, name: str) -> str:
-    square = ["tile"] if _SQUARE[0] in kernel.settings else []
+    square = ["tile"] if "tile_m" in kernel.settings else []
     return choose(f"setting of {kernel.name}", name, [*kernel.settings, *square])
 
 
@@ -115,7 +96,7 @@ def _given_axes(base: Case, held: set[str], over: object) -> dict[str, Axis]:
         for member in members(kernel, name):
             if member in held or member in axes:
                 raise InputError(f"{member} is given twice among --set and --over. Keep one.")
-            if defines_problem(base, member):
+            if kernel.settings[member].defines_problem:
                 raise InputError(
                     f"{member} changes what is computed, so its values cannot be ranked. Fix it "
                     "with --set, or vary it with `sweep`."

@@ -1,15 +1,13 @@
 """What the tiled attention launches have in common: checks, launch bounds and the pipeline."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import product
 from typing import NamedTuple
 
 from perfmodel._errors import InputError
 from perfmodel._hardware.spec import Gpu
-from perfmodel._kernels.attention_tiles import HALF_BYTES, SETTINGS, Layout, Tile, layout_of
+from perfmodel._kernels.attention_tiles import HALF_BYTES, Layout, Tile, layout_of
 from perfmodel._kernels.attention_work import Matrix, Work, has_async_copies
 from perfmodel._kernels.fragments import is_volta
 from perfmodel._kernels.kernel import Case, CudaKernel, Program, check_block, launches
@@ -108,45 +106,10 @@ class TiledLaunch(CudaKernel):
 
 
 def check_card(case: Case, gpu: Gpu) -> None:
-    """Refuse a case that a card cannot run, and name the nearest that it can."""
-    if refusal := _refusal(case, gpu):
-        for change in _reductions(case):
-            if not _refusal(replace(case, settings={**case.settings, **change}), gpu):
-                words = " with ".join(f"{name}={value}" for name, value in change.items())
-                raise InputError(f"{refusal} The nearest that works is {words}.")
-        raise InputError(f"{refusal} Start from the defaults in `perfmodel kernels`.")
-
-
-def _refusal(case: Case, gpu: Gpu) -> str | None:
-    try:
-        for kernel, part in launches(case):
-            if isinstance(kernel, TiledLaunch):
-                kernel.check(part)
-                kernel.check_fit(layout_of(part), gpu)
-    except InputError as error:
-        return str(error)
-    return None
-
-
-def _reductions(case: Case) -> list[dict[str, int]]:
-    """Lower values of the settings that leave the problem as it is, the smallest cut first."""
-    names = ("stages", "tile_n", "tile_m", "warp_m", "tensor")
-    options = ([case[name], *_lower(case, name)] for name in names)
-    changes = (
-        {name: value for name, value in zip(names, values, strict=True) if value != case[name]}
-        for values in product(*options)
-    )
-    return sorted(
-        filter(None, changes),
-        key=lambda change: (
-            len(change),
-            math.prod(case[n] / (v or 0.1) for n, v in change.items()),
-        ),
-    )
-
-
-def _lower(case: Case, name: str) -> list[int]:
-    return [value for value in SETTINGS[name].allowed if value < case[name]]
+    """Refuse a case with a launch that the card cannot run."""
+    for kernel, part in launches(case):
+        if isinstance(kernel, TiledLaunch):
+            kernel.check_fit(layout_of(part), gpu)
 
 
 def pipeline(copies: Mapping[Tile, Matrix], first: Work, *later: Work) -> Iterator[Phase]:

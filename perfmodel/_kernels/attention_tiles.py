@@ -24,8 +24,10 @@ class Exp(IntEnum):
 
 
 SETTINGS: Mapping[str, Setting] = {
-    "heads": Setting(16, range(1, 4097), "heads, over the whole batch"),
-    "head_dim": Setting(64, range(16, 257, 16), "elements in a row of Q, K and V"),
+    "heads": Setting(16, range(1, 4097), "heads, over the whole batch", defines_problem=True),
+    "head_dim": Setting(
+        64, range(16, 257, 16), "elements in a row of Q, K and V", defines_problem=True
+    ),
     "tile_m": Setting(128, range(16, 257, 16), "queries that a block takes"),
     "tile_n": Setting(64, range(16, 257, 16), "keys in each stage"),
     "warp_m": Setting(16, range(16, 65, 16), "queries that a warp takes"),

@@ -4,9 +4,10 @@ Accesses and arithmetic are counted from the source. The instructions for addres
 estimates of what CUDA 13.0 makes of it.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ class Work:
         self.layout, self.gpu, self.times, self.ampere = layout, gpu, times, has_async_copies(gpu)
         self.blocks, self.runs = blocks, blocks * layout.warps * times
         self.accesses: list[Access] = []
-        self.instructions: Counter[Pipe] = Counter()
+        self.instructions: dict[Pipe, float] = defaultdict(int)
         self.tensor_fmas = self.shared_trips = self.dependent_multiplies = 0.0
 
     def phase(self, barriers: float = 0, global_trips: float = 0, prefetch: float = 0) -> Phase:
@@ -62,7 +63,8 @@ class Work:
 
     def add(self, instructions: Mapping[Pipe, float], times: float = 1) -> None:
         """Instructions other than accesses."""
-        self.instructions.update({pipe: n * times for pipe, n in instructions.items()})
+        for pipe, count in instructions.items():
+            self.instructions[pipe] += count * times
 
     def shared(
         self, origin: str, op: Operation, width_bytes: int, addresses: Lanes, each: float
@@ -78,17 +80,9 @@ class Work:
 
     def _move(self, tile: Tile, op: Literal["load", "store"], matrix: Matrix) -> Access:
         """All of a matrix, tile by tile, between global memory and 16 bytes a lane."""
-        part, row_bytes = _patch(tile), matrix.cols * HALF_BYTES
-        return global_access(
-            f"{tile.name}[row][i]",
-            op,
-            VECTOR_BYTES,
-            part.live,
-            Span(matrix.rows, part.rows, part.row, row_bytes),
-            Span(matrix.cols, part.cols, part.col, HALF_BYTES),
-            Span(self.layout.heads, 1, 0, matrix.rows * row_bytes),
-            Span(matrix.passes, 1, 0, 0),
-        )
+        part = _patch(tile)
+        # The least tile with the same patch, so that other heights find it in the cache.
+        return _moved(tile._replace(height=part.rows, pad_bytes=0), op, matrix, self.layout.heads)
 
     def copy(self, tile: Tile, matrix: Matrix, extra_tiles: int = 0) -> None:
         """A tile into shared memory. A pipeline fills `extra_tiles` past the end with zeros."""
@@ -104,7 +98,7 @@ class Work:
             self.add({"int32": 1, "int_multiply": 3}, each)
         self.shared(f"tiles.{tile.name}[row][i]", "store", VECTOR_BYTES, _addresses(tile), each)
         if self.ampere:
-            self.accesses[-2:] = (replace(half, asynchronous=True) for half in self.accesses[-2:])
+            self.accesses[-2:] = map(_asynchronous, self.accesses[-2:])
             # The two halves of a cp.async are one instruction.
             self.add({"int32": 5, "int_multiply": 1, "other": -1}, each)
         else:
@@ -181,21 +175,46 @@ class Work:
 
     def store_outputs(self) -> None:
         """All of O. Each request covers 8 x 8 of it, or every other column of those."""
-        layout, width_bytes = self.layout, self.layout.pair_bytes
-        row_bytes = layout.head_dim * HALF_BYTES
-        store = global_access(
-            "o[row][i]",
-            "store",
-            width_bytes,
-            LANE >= 0,
-            Span(layout.m, 8, LANE_ROW, row_bytes),
-            Span(layout.head_dim, 8, LANE_COL, HALF_BYTES),
-            Span(layout.heads, 1, 0, layout.m * row_bytes),
-            Span(2 * HALF_BYTES // width_bytes, 1, 0, 0),
-        )
-        self.accesses.append(store)
+        layout = self.layout
+        self.accesses.append(_outputs(layout.heads, layout.m, layout.head_dim, layout.pair_bytes))
         self.to_halves(layout.rows * layout.out_cols)
         self.add({"int32": 6, "int_multiply": 4, "other": 4}, layout.rows)
+
+
+# The changes that advice tries leave most global accesses alone, and one object is priced once.
+@lru_cache(maxsize=64)
+def _moved(tile: Tile, op: Literal["load", "store"], matrix: Matrix, heads: int) -> Access:
+    part, row_bytes = _patch(tile), matrix.cols * HALF_BYTES
+    return global_access(
+        f"{tile.name}[row][i]",
+        op,
+        VECTOR_BYTES,
+        part.live,
+        Span(matrix.rows, part.rows, part.row, row_bytes),
+        Span(matrix.cols, part.cols, part.col, HALF_BYTES),
+        Span(heads, 1, 0, matrix.rows * row_bytes),
+        Span(matrix.passes, 1, 0, 0),
+    )
+
+
+@lru_cache(maxsize=16)
+def _outputs(heads: int, m: int, head_dim: int, width_bytes: int) -> Access:
+    row_bytes = head_dim * HALF_BYTES
+    return global_access(
+        "o[row][i]",
+        "store",
+        width_bytes,
+        LANE >= 0,
+        Span(m, 8, LANE_ROW, row_bytes),
+        Span(head_dim, 8, LANE_COL, HALF_BYTES),
+        Span(heads, 1, 0, m * row_bytes),
+        Span(2 * HALF_BYTES // width_bytes, 1, 0, 0),
+    )
+
+
+@lru_cache(maxsize=64)
+def _asynchronous(access: Access) -> Access:
+    return replace(access, asynchronous=True)
 
 
 def _patch(tile: Tile) -> Patch:

@@ -1,11 +1,10 @@
 """The built-in kernels by name and type, and the checks on what a user asks of them."""
 
-import math
+import numbers
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
 
 from perfmodel._errors import InputError, choose, fold, quote, whole_number
+from perfmodel._hardware.spec import Gpu
 from perfmodel._kernels.attention import Attention
 from perfmodel._kernels.attention_unfused import UnfusedAttention
 from perfmodel._kernels.convolutions import Conv2d
@@ -14,6 +13,7 @@ from perfmodel._kernels.kernel import DTYPES, Case, Kernel, Setting
 from perfmodel._kernels.library import Cublas
 from perfmodel._kernels.matmul import Coalesced, Naive, SharedTiles
 from perfmodel._kernels.memory import ArrayOfStructs, SeparateArrays, StridedRead, VectorAdd
+from perfmodel._kernels.remedy import check, remedy
 from perfmodel._kernels.rows import LayerNorm, RmsNorm, Softmax
 from perfmodel._kernels.tensor_direct import TensorCoalesced, TensorNaive
 from perfmodel._kernels.thread_tiles import DoubleBuffer, Dp4a, RegisterTiles
@@ -65,13 +65,20 @@ def make_case(
     n: int | None = None,
     k: int | None = None,
     settings: Mapping[str, int] | None = None,
+    gpu: Gpu | None = None,
 ) -> Case:
-    """A checked case. `size` stands for each of m, n and k that is not given."""
-    case = draft_case(kernel, dtype, size, m, n, k, settings)
+    """A checked case. `size` stands for each of m, n and k that is not given.
+
+    A refusal names the nearest settings that work, and on `gpu` if there is one.
+    """
+    case, refusals = _nearest_allowed(kernel, dtype, size, m, n, k, settings)
+    if refusals:
+        mended = [member for name in refusals for member in members(case.kernel, name)]
+        raise InputError(f"{next(iter(refusals.values()))} {remedy(case, gpu, mended)}")
     try:
-        case.kernel.check(case)
+        check(case, gpu)
     except InputError as error:
-        raise InputError(f"{error} {_remedy(case)}") from None
+        raise InputError(f"{error} {remedy(case, gpu)}") from None
     return case
 
 
@@ -85,6 +92,28 @@ def draft_case(
     settings: Mapping[str, int] | None = None,
 ) -> Case:
     """A case whose settings are each allowed, but may not go together."""
+    case, refusals = _nearest_allowed(kernel, dtype, size, m, n, k, settings)
+    for name, refusal in refusals.items():
+        nearest = case[members(case.kernel, name)[0]]
+        raise InputError(f"{refusal} The nearest that works is {nearest}.")
+    return case
+
+
+def members(kernel: Kernel, name: str) -> tuple[str, ...]:
+    """The settings that a name stands for: `tile` may be both sides of a tile."""
+    return (name,) if name in kernel.settings else ("tile_m", "tile_n")
+
+
+def _nearest_allowed(
+    kernel: str,
+    dtype: str | None,
+    size: int | None,
+    m: int | None,
+    n: int | None,
+    k: int | None,
+    settings: Mapping[str, int] | None,
+) -> tuple[Case, dict[str, str]]:
+    """The case with each setting at its nearest allowed value, and why any had to move."""
     found, dtype = find_kernel(kernel, dtype)
     largest = MAX_ELEMENTS if found.dimensions == "n" else MAX_SIDE
     side = found.default_size if size is None else whole_number("size", size, 1, largest)
@@ -95,26 +124,12 @@ def draft_case(
         elif value is not None:
             has = " and ".join(found.dimensions)
             raise InputError(f"{found.name} has no size {name}. Give {has}, or size.")
-    chosen = _settings(found, {} if settings is None else settings)
-    return Case(found, dtype, sizes.get("m", 1), sizes["n"], sizes.get("k", 1), chosen)
+    chosen, refusals = _settings(found, {} if settings is None else settings)
+    case = Case(found, dtype, sizes.get("m", 1), sizes["n"], sizes.get("k", 1), chosen)
+    return case, refusals
 
 
-def _remedy(case: Case) -> str:
-    """The smallest change to one setting, or to the whole tile, that passes the checks."""
-    settings = case.kernel.settings
-    changes = [{name: value} for name, s in settings.items() for value in s.allowed]
-    if "tile_m" in settings:
-        changes += [{"tile_m": v, "tile_n": v} for v in settings["tile_m"].allowed]
-    changes.sort(key=lambda c: max(abs(math.log((v + 1) / (case[n] + 1))) for n, v in c.items()))
-    for change in changes:
-        with suppress(InputError):
-            case.kernel.check(replace(case, settings={**case.settings, **change}))
-            words = " with ".join(f"{name}={value}" for name, value in change.items())
-            return f"The nearest that works is {words}."
-    return "No single change cures that: start from the defaults in `perfmodel kernels`."
-
-
-def _settings(kernel: Kernel, given: object) -> dict[str, int]:
+def _settings(kernel: Kernel, given: object) -> tuple[dict[str, int], dict[str, str]]:
     if not isinstance(given, Mapping):
         raise InputError(f"settings must be a dict such as {{'tile': 16}}, not {quote(given)}.")
     if given and not kernel.settings:
@@ -125,18 +140,28 @@ def _settings(kernel: Kernel, given: object) -> dict[str, int]:
     named = {choose(f"setting of {kernel.name}", name, names): v for name, v in given.items()}
     if len(named) < len(given):
         raise InputError("a setting is given twice, in different spellings. Keep one.")
-    if square and "tile" in named:
-        side = _value("tile", named.pop("tile"), kernel.settings["tile_m"])
-        values.update(tile_m=side, tile_n=side)
-    return values | {name: _value(name, v, kernel.settings[name]) for name, v in named.items()}
+    refusals = {}
+    # The whole tile comes first, so that one side may then differ.
+    for name in sorted(named, key=lambda name: name != "tile"):
+        moved = members(kernel, name)
+        value, refusal = _value(name, named[name], kernel.settings[moved[0]])
+        values |= dict.fromkeys(moved, value)
+        if refusal:
+            refusals[name] = refusal
+    return values, refusals
 
 
-def _value(name: str, value: object, setting: Setting) -> int:
+def _value(name: str, value: object, setting: Setting) -> tuple[int, str | None]:
+    """The nearest allowed value, and the refusal if that is another."""
     allowed = setting.allowed
-    number = whole_number(f"{name} ({setting.meaning})", value, allowed[0], allowed[-1])
-    if number not in allowed:
-        nearest = min(allowed, key=lambda option: abs(option - number))
-        raise InputError(
-            f"{name} must be {setting.rule}, not {number}. The nearest that works is {nearest}."
-        )
-    return number
+    try:
+        number = whole_number(f"{name} ({setting.meaning})", value, allowed[0], allowed[-1])
+    except InputError as error:
+        if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+            raise
+        refusal = str(error).partition(" The nearest")[0]
+        return allowed[0 if int(value) < allowed[0] else -1], refusal
+    if number in allowed:
+        return number, None
+    nearest = min(allowed, key=lambda option: abs(option - number))
+    return nearest, f"{name} must be {setting.rule}, not {number}."

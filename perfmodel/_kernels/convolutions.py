@@ -38,9 +38,9 @@ class Conv2d(CudaKernel):
     dimensions = "mn"
     default_size = 1024
     settings = {
-        "channels": Setting(16, range(1, 4097), "planes of the input"),
-        "filters": Setting(16, range(1, 4097), "planes of the output"),
-        "window": Setting(3, range(1, 12), "a filter's side"),
+        "channels": Setting(16, range(1, 4097), "planes of the input", defines_problem=True),
+        "filters": Setting(16, range(1, 4097), "planes of the output", defines_problem=True),
+        "window": Setting(3, range(1, 12), "a filter's side", defines_problem=True),
         "halo": Setting(0, range(2), "0 reads windows from global memory, 1 from a shared tile"),
         "warps": Setting(4, powers_of_two(4, 32), "warps in a block, one below another"),
         "thread_rows": Setting(4, powers_of_two(1, 8), "rows that a thread makes"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from perfmodel._errors import InputError
 from perfmodel._hardware.spec import Gpu
@@ -19,9 +20,15 @@ _LANE = thread_ids(WARP_LANES)
 _SLAB_ROWS = _PAIR_COLUMNS = 8
 _VECTOR_BYTES = 16
 _STAGE_ALIGNMENT_BYTES = 32
+_RUNG = TensorRegister()
 _OWN_SETTINGS = {
     "staged": Setting(0, range(2), "0 stores C directly, 1 through shared memory"),
-    "narrow": Setting(1, range(2), "0 stores the 32-bit sums, 1 converts to the input's type"),
+    "narrow": Setting(
+        1,
+        range(2),
+        "0 stores the 32-bit sums, 1 converts to the input's type",
+        defines_problem=True,
+    ),
     "out_pad": Setting(16, range(0, 129, 16), "spare bytes in each staged row of C"),
 }
 
@@ -53,7 +60,8 @@ class Epilogue(TensorRegister):
         check_block(WARP_LANES, _slabs_bytes(case))
 
     def workload(self, case: Case, gpu: Gpu) -> Workload:
-        ladder = super().workload(case, gpu)
+        rung = {name: case[name] for name in TensorRegister.settings}
+        ladder = _rung_workload(replace(case, kernel=_RUNG, settings=rung), gpu)
         if fragments.is_volta(gpu):
             raise InputError(
                 f"epilogue takes outputs from their fragments, and Volta's layout of those is not "
@@ -83,6 +91,10 @@ class Epilogue(TensorRegister):
         for words, kernel, settings in super().changes(case):
             own = {name: case[name] for name in _OWN_SETTINGS}
             yield Change(words, kernel, {**own, **settings})
+
+
+# Both ways to store C share the multiply, so its accesses are described and priced once.
+_rung_workload = lru_cache(maxsize=8)(_RUNG.workload)
 
 
 def _stream(case: Case, sums: Stream) -> Stream:

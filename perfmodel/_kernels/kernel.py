@@ -40,6 +40,8 @@ class Setting(NamedTuple):
     default: int
     allowed: range | tuple[int, ...]
     meaning: str
+    defines_problem: bool = False
+    """It changes what is computed, so another value is no other way to do the same work."""
 
     @property
     def rule(self) -> str:
@@ -138,7 +140,7 @@ class Kernel(ABC):
         """Refuse settings that do not go together."""
 
     def check_card(self, case: Case, gpu: Gpu) -> None:  # noqa: B027
-        """Refuse a case that one card cannot run, and name the nearest that it can."""
+        """Refuse a case that one card cannot run."""
 
     @abstractmethod
     def course(self, case: Case) -> Course:

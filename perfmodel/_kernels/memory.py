@@ -100,7 +100,9 @@ class StridedRead(_Elementwise):
     operation = "strided"
     default_size = 2**24
     settings = {
-        "stride": Setting(32, range(1, 65537), "floats from one lane to the next"),
+        "stride": Setting(
+            32, range(1, 65537), "floats from one lane to the next", defines_problem=True
+        ),
         "threads": _THREADS,
     }
 
@@ -131,8 +133,8 @@ class ArrayOfStructs(_Elementwise):
     operation = "structs"
     default_size = 2**24
     settings = {
-        "fields": Setting(6, _FIELDS, "floats in a struct"),
-        "used": Setting(1, _FIELDS, "fields that are read"),
+        "fields": Setting(6, _FIELDS, "floats in a struct", defines_problem=True),
+        "used": Setting(1, _FIELDS, "fields that are read", defines_problem=True),
         "threads": _THREADS,
     }
 
@@ -160,7 +162,10 @@ class SeparateArrays(_Elementwise):
     name = "soa-read"
     operation = "arrays"
     default_size = 2**24
-    settings = {"used": Setting(1, _FIELDS, "arrays that are read"), "threads": _THREADS}
+    settings = {
+        "used": Setting(1, _FIELDS, "arrays that are read", defines_problem=True),
+        "threads": _THREADS,
+    }
 
     def _source(self, case: Case) -> Source:
         return source("memory/soa_read.cu", "soa_read", USED=case["used"])

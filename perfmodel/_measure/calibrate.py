@@ -12,7 +12,7 @@ from perfmodel._hardware.spec import FIGURES, Section, Value
 from perfmodel._hardware.spec_file import render_spec
 from perfmodel._measure.bench import Bench
 from perfmodel._measure.device import Device, open_device
-from perfmodel._measure.runner import Progress, silent
+from perfmodel._measure.runner import Progress, checked_progress
 from perfmodel._result import Result
 from perfmodel._warp.costs import LINE_BYTES, WARP_LANES
 
@@ -51,11 +51,12 @@ class Calibration(Result):
     spec_path: str | None
 
 
-def calibrate(*, out: PathLike | None = None, progress: Progress = silent) -> Calibration:
+def calibrate(*, out: PathLike | None = None, progress: Progress | None = None) -> Calibration:
     """Measure this machine's GPU in under a minute, changing none of its settings.
 
     `out` is where to write the spec file, which any `gpu` argument then takes.
     """
+    progress = checked_progress(progress)
     if out is not None:
         check_writable(out)
     with open_device() as device:

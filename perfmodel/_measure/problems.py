@@ -107,13 +107,6 @@ def _output_type(case: Case) -> str:
     return "float32" if isinstance(case.kernel, CudaKernel) else dtype.numpy
 
 
-def problem_of(case: Case) -> tuple[object, ...]:
-    """What a case computes, however it does so: its input, its output and its FLOPs."""
-    # The later inputs are left out, since weights are packed to suit the tiles.
-    first, *_, output = _shapes(case)
-    return first, output, _output_type(case), case.kernel.course(case).flops
-
-
 def check_measurable(case: Case) -> None:
     """Refuse a size that the real kernel cannot index or launch."""
     *inputs, output = (math.prod(shape) for shape in _shapes(case))

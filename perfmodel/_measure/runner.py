@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from perfmodel import __version__
+from perfmodel._errors import InputError, quote
 from perfmodel._hardware.catalog import find_gpu
 from perfmodel._kernels.kernel import Case, launches
 from perfmodel._kernels.source import Source
@@ -20,6 +21,13 @@ _FIGURES = 5
 
 def silent(message: str) -> None:
     """A Progress that shows nothing."""
+
+
+def checked_progress(progress: Progress | None) -> Progress:
+    """What a caller gave as `progress`. None shows nothing."""
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress must be a function such as print, not {quote(progress)}.")
+    return silent if progress is None else progress
 
 
 def describe(case: Case) -> str:

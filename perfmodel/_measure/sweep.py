@@ -1,20 +1,20 @@
 """One kernel over a range of sizes, types or values of a setting, measured too if asked."""
 
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from perfmodel._errors import InputError, checked_clock_hz, choose, quote
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._hardware.spec import Gpu
-from perfmodel._kernels.catalog import find_kernel, make_case
-from perfmodel._kernels.kernel import Case
+from perfmodel._kernels.catalog import KERNELS, find_kernel, make_case, members
+from perfmodel._kernels.kernel import Case, Kernel
 from perfmodel._measure import runner
 from perfmodel._measure.device import open_device
 from perfmodel._measure.problems import check_measurable
 from perfmodel._measure.records import recorded_seconds
-from perfmodel._measure.runner import Progress, silent
+from perfmodel._measure.runner import Progress, checked_progress
 from perfmodel._measure.validate import spec_of
 from perfmodel._model.predict import predict_case
 from perfmodel._model.results import Prediction
@@ -59,13 +59,15 @@ def sweep(
     settings: Mapping[str, int] | None = None,
     clock_mhz: float | None = None,
     measure: bool = False,
-    progress: Progress = silent,
+    progress: Progress | None = None,
 ) -> Sweep:
     """Predict a kernel for each of `values` of size, m, n, k, dtype or a setting.
 
+    With no `values`, a size takes a standard series, and anything else all that it allows.
     With `measure`, each is also run on this machine's GPU. Without, our own measurement stands
     beside any point that we recorded; it plays no part in the prediction.
     """
+    progress = checked_progress(progress)
     card, clock_hz = load_gpu(gpu), checked_clock_hz(clock_mhz)
     found, _ = find_kernel(kernel, dtype)
     square = ["tile"] if "tile_m" in found.settings else []
@@ -73,7 +75,7 @@ def sweep(
         "thing to vary", over, ["size", *found.dimensions, "dtype", *found.settings, *square]
     )
     fixed: dict[str, Any] = {"dtype": dtype, "size": size, "m": m, "n": n, "k": k}
-    listed = _values(over, values, found.dimensions)
+    listed = _values(over, _every_value(found, over) if values is None else values)
     sizes = {name: fixed[name] for name in found.dimensions}
     if over == "size" and None not in sizes.values():
         raise InputError(f"with {', '.join(sizes)} fixed, size changes nothing. Leave one out.")
@@ -88,7 +90,7 @@ def sweep(
         else:
             arguments = {**fixed, "settings": {**(settings or {}), over: value}}
         try:
-            case = make_case(kernel, **arguments)
+            case = make_case(kernel, gpu=card, **arguments)
             predictions[i], cases[i] = predict_case(case, card, clock_hz, advise=False), case
         except InputError as error:
             refusals[i] = str(error)
@@ -112,9 +114,21 @@ def sweep(
     )
 
 
-def _values(over: str, values: object, dimensions: str) -> list[Any]:
-    if values is None and over in ("size", *dimensions):
-        return list(_VECTOR_SIZES if len(dimensions) == 1 else MATRIX_SIZES)
+def _every_value(kernel: Kernel, over: str) -> Sequence[int | str]:
+    if over in ("size", *kernel.dimensions):
+        return _VECTOR_SIZES if len(kernel.dimensions) == 1 else MATRIX_SIZES
+    if over == "dtype":
+        return [dtype for dtype, kernels in KERNELS.items() if kernel.name in kernels]
+    allowed = kernel.settings[members(kernel, over)[0]].allowed
+    if len(allowed) > MAX_POINTS:
+        raise InputError(
+            f"{over} allows {len(allowed):,} values, and a sweep takes {MAX_POINTS}. List some, "
+            f"as in --over {over}=32,64,128."
+        )
+    return allowed
+
+
+def _values(over: str, values: object) -> list[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise InputError(f"list the values of {over} to try, as in --over tile=8,16,32.")
     listed = list(islice(values, MAX_POINTS + 1))

@@ -13,7 +13,7 @@ from perfmodel._measure.comparison import Validation, compare_measured, summaris
 from perfmodel._measure.device import Device, open_device
 from perfmodel._measure.problems import needed_bytes
 from perfmodel._measure.records import write_record
-from perfmodel._measure.runner import Progress, describe, make_record, measure, silent
+from perfmodel._measure.runner import Progress, checked_progress, describe, make_record, measure
 from perfmodel._model.predict import predict_case
 
 SIZES = (1000, 2048, 3001, 4096, 5000, 8192)
@@ -64,13 +64,14 @@ def validate(
     *,
     dtype: str | None = None,
     out: PathLike | None = None,
-    progress: Progress = silent,
+    progress: Progress | None = None,
 ) -> Validation:
     """Check and time the real kernels on this machine's GPU, within two minutes.
 
     The card is detected; `gpu` names a spec to use for it instead. `out` is where to save the
     record. `progress` is called with a line of text before each step.
     """
+    progress = checked_progress(progress)
     deadline = time.monotonic() + DEADLINE_S
     cases = standard_cases() if dtype is None else standard_cases((choose("type", dtype, DTYPES),))
     given = None if gpu is None else load_gpu(gpu)

@@ -6,7 +6,7 @@ from typing import Any
 
 from perfmodel._calculators.textbook import Textbook
 from perfmodel._formula import Step, number_text
-from perfmodel._model.results import RESOURCE_NAMES
+from perfmodel._model.results import RESOURCE_NAMES, Part
 
 Fields = Mapping[str, Any]
 
@@ -45,6 +45,11 @@ def chain_fields(parts: Mapping[str, Fields], flops: int, book: Textbook) -> dic
         ),
         "textbook_gap": _gap(book.tflops * 1e12 * seconds / flops, limiter),
         "assumptions": tuple(notes),
+        "warnings": next(filter(None, (part["warnings"] for part in (longest, *each))), ()),
+        "parts": tuple(
+            Part(name=key, seconds=p["seconds"], occupancy=p["occupancy"], launch=p["launch"])
+            for key, p in parts.items()
+        ),
         "steps": (*(_named(key, part) for key, part in parts.items()), _total(parts, seconds)),
     }
 

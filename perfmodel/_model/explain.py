@@ -1,6 +1,6 @@
 """A prediction in words: the bottleneck, the gap to the textbook, and what was assumed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from perfmodel._calculators.textbook import Textbook
 from perfmodel._hardware.spec import Gpu
@@ -9,28 +9,31 @@ from perfmodel._model.demand import Demand, wmma_fmas_per_cycle
 from perfmodel._model.results import RESOURCE_NAMES
 from perfmodel._model.timing import Clocks, Timing
 from perfmodel._warp.costs import SECTOR_BYTES, WARP_LANES
+from perfmodel._workload import Workload
 
 # Smaller effects than these are not worth a reader's attention.
 _NOTABLE = 0.1
 _WASTEFUL = 1.5
 
 
-def bottleneck(timing: Timing, limiter: str, share: float, flops: int) -> str:
+def bottleneck(timing: Timing, limiter: str, share: float, wastes: Iterable[str]) -> str:
     """The resource that takes `share` of the time, after any waste that matters more."""
-    workload, sm_count = timing.demand.workload, timing.demand.gpu.sm_count
-    # A user's kernel has no flops but those that it executes, so `flops` says nothing of waste.
-    compiled = any(phase.schedule_cycles for phase in workload.phases)
+    blocks, sm_count = timing.demand.workload.blocks, timing.demand.gpu.sm_count
+    idle = [f"The grid has work for only {blocks} of the {sm_count} SMs."] * (
+        2 * blocks <= sm_count
+    )
+    return " ".join([*idle, *wastes, _busiest(timing, limiter, share)])
+
+
+def partial_tiles(workload: Workload, flops: int) -> Iterator[str]:
+    """A sentence, if a tiled kernel does far more arithmetic than the `flops` that it is for."""
     fmas = sum(
         phase.tensor_fmas
         + WARP_LANES * (phase.instructions.get("fp32", 0) + 4 * phase.instructions.get("dp4a", 0))
         for phase in workload.phases
     )
-    wastes = []
-    if 2 * workload.blocks <= sm_count:
-        wastes.append(f"The grid has work for only {workload.blocks} of the {sm_count} SMs.")
-    if flops < fmas / 2 and not compiled:
-        wastes.append(f"Partial tiles waste {1 - flops / (2 * fmas):.1%} of the math.")
-    return " ".join([*wastes, _busiest(timing, limiter, share)])
+    if flops < fmas / 2:
+        yield f"Partial tiles waste {1 - flops / (2 * fmas):.1%} of the math."
 
 
 def _busiest(timing: Timing, limiter: str, share: float) -> str:
@@ -186,7 +189,7 @@ def _overlooked(timing: Timing, limiter: str, rated_hz: float) -> Iterator[str]:
 
 def assumptions(demand: Demand, clock_hz: float, clocks: Clocks | None) -> Iterator[str]:
     """What the figure rests on. `clocks` is None if the user gave the clock."""
-    gpu, moved = demand.gpu, demand.traffic
+    moved = demand.traffic
     if clocks is None:
         yield f"The SM clock is {clock_hz / 1e6:.0f} MHz, as given."
     elif clocks.least_hz < clocks.max_hz:
@@ -202,9 +205,14 @@ def assumptions(demand: Demand, clock_hz: float, clocks: Clocks | None) -> Itera
             f"The data ({_size(moved.footprint_bytes)}) stays in L2 between launches, so the rate "
             "can pass the DRAM roof. A first launch is slower."
         )
-    if moved.footprint_bytes > gpu.dram_bytes:
-        yield f"The data ({_size(moved.footprint_bytes)}) would not fit in this card's memory."
+    yield from warnings(demand)
     yield "The time is between CUDA events, with no copies to or from the host."
+
+
+def warnings(demand: Demand) -> Iterator[str]:
+    """Why the launch would fail on the card, though it has a time."""
+    if (size_bytes := demand.traffic.footprint_bytes) > demand.gpu.dram_bytes:
+        yield f"The data ({_size(size_bytes)}) would not fit in this card's memory."
 
 
 def provenance(gpu: Gpu) -> str:

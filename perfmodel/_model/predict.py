@@ -1,6 +1,5 @@
 """Predictions for the built-in kernels."""
 
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from functools import lru_cache
@@ -12,8 +11,9 @@ from perfmodel._formula import step
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._hardware.spec import Gpu
 from perfmodel._kernels import attention_tiles
-from perfmodel._kernels.catalog import make_case
+from perfmodel._kernels.catalog import draft_case, make_case
 from perfmodel._kernels.kernel import DTYPES, MAX_GRID_ROWS, Case, Chain, CudaKernel, launches
+from perfmodel._kernels.remedy import check
 from perfmodel._model import counters, explain
 from perfmodel._model.chain import chain_fields
 from perfmodel._model.demand import Demand, demand
@@ -43,8 +43,9 @@ def predict(
     A matmul is C[m, n] = A[m, k] B[k, n], and `size` stands for each of the three that is not
     given. `settings` holds tile sizes and the like, such as {"tile": 16}.
     """
-    case = make_case(kernel, dtype, size, m, n, k, settings)
-    return predict_case(case, load_gpu(gpu), checked_clock_hz(clock_mhz))
+    card = load_gpu(gpu)
+    case = make_case(kernel, dtype, size, m, n, k, settings, card)
+    return predict_case(case, card, checked_clock_hz(clock_mhz))
 
 
 def textbook_machine(
@@ -149,8 +150,9 @@ def _described(
 ) -> dict[str, Any]:
     needs, flops = _demand(case, gpu), case.kernel.course(case).flops
     notes = _kernel_assumptions(case, needs.workload.grid, gpu)
-    tiled = case.kernel.operation != "rows"
-    fields = workload_fields(needs, clock_hz, flops, book, rated_hz, notes, tiled)
+    # A row kernel's spare arithmetic is in its statistics, and it has no tiles.
+    wastes = () if case.kernel.operation == "rows" else explain.partial_tiles(needs.workload, flops)
+    fields = workload_fields(needs, clock_hz, flops, book, rated_hz, notes, wastes)
     return fields | {
         "advice": _advice(case, gpu, clock_hz, fields["seconds"]) if advise else None,
         "transpose_seconds": _transpose_seconds(case, gpu, clock_hz),
@@ -164,13 +166,12 @@ def workload_fields(
     book: Textbook,
     rated_hz: float,
     notes: Iterable[str],
-    tiled: bool = True,
+    wastes: Iterable[str] = (),
 ) -> dict[str, Any]:
-    """The fields of a Prediction that any Workload gives. `notes` are its own assumptions.
+    """The fields of a Prediction that any Workload gives.
 
-    Only in a `tiled` kernel is arithmetic beyond `flops` put down to partial tiles.
+    `notes` are its own assumptions, and `wastes` are said before the bottleneck.
     """
-    useful = flops if tiled else sys.maxsize
     expected = None if clock_hz else clocks(needs)
     timing, fastest, slowest = (at_clock(needs, hz) for hz in expected or [clock_hz or 0] * 3)
     limits = timing.limits()
@@ -180,7 +181,7 @@ def workload_fields(
         "seconds": timing.seconds,
         "seconds_range": (fastest.seconds, slowest.seconds),
         "clock_hz": timing.clock_hz,
-        "bottleneck": explain.bottleneck(timing, limiter, limits[limiter] / timing.seconds, useful),
+        "bottleneck": explain.bottleneck(timing, limiter, limits[limiter] / timing.seconds, wastes),
         "limiter": limiter,
         "limits": limits,
         "occupancy": needs.residency.occupancy,
@@ -194,6 +195,7 @@ def workload_fields(
             *notes,
             explain.provenance(needs.gpu),
         ),
+        "warnings": tuple(explain.warnings(needs)),
         "steps": timing.steps(),
     }
 
@@ -213,7 +215,8 @@ def _advice(case: Case, gpu: Gpu, clock_hz: float | None, seconds: float) -> Adv
     """The first of the kernel's changes that the model says will pay."""
     for words, kernel, settings in case.kernel.changes(case):
         try:
-            changed = make_case(kernel, case.dtype, None, settings=settings, **case.sizes)
+            changed = draft_case(kernel, case.dtype, None, settings=settings, **case.sizes)
+            check(changed, gpu)
             new_s = time_case(changed, gpu, clock_hz).seconds
         except InputError:
             continue  # These settings cannot launch.

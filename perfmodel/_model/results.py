@@ -37,6 +37,15 @@ class LaunchShape(Result):
     """What even the smallest launch takes. The `launch` limit adds the starting of blocks."""
 
 
+class Part(Result):
+    """One of a kernel's several launches."""
+
+    name: str
+    seconds: float
+    occupancy: float
+    launch: LaunchShape
+
+
 class AccessSummary(Result):
     """One memory instruction. Sectors and wavefronts are for each request of a warp."""
 
@@ -107,3 +116,14 @@ class Prediction(Result):
     """Making B column-major first, where the kernel needs that. It is not part of `seconds`."""
     assumptions: tuple[str, ...]
     steps: tuple[Step, ...]
+    warnings: tuple[str, ...] = ()
+    """Why the launch would fail on the card, though it has a time."""
+    parts: tuple[Part, ...] = ()
+    """Each launch of a kernel that has several."""
+
+
+def tightest(p: Prediction) -> tuple[int, float] | None:
+    """The most registers and the least occupancy of any launch. None for cuBLAS."""
+    if p.parts:
+        return max(e.launch.registers for e in p.parts), min(e.occupancy for e in p.parts)
+    return (p.launch.registers, p.occupancy) if p.launch and p.occupancy is not None else None

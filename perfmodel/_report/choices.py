@@ -3,17 +3,20 @@
 from typing import Any
 
 from perfmodel._design.choices import Choices, Design, Refused
-from perfmodel._report.prediction import title
+from perfmodel._report.prediction import title, warning_lines
 from perfmodel._report.text import bullets, duration, figures, paragraphs, table, wrap
 
 _LEVELS = ("l1", "l2", "dram")
 _LEGEND = (
     "Shared is a block's KiB. Global is the MB that a launch touches, and L1, L2 and DRAM the MB "
-    "that cross each; L1 includes shared memory, at 128 B a wavefront. Syncs is the barriers that "
-    "a block passes. Gain is in work per second."
+    "that cross each; L1 includes shared memory, at 128 B a wavefront. *DRAM is for a first "
+    "launch, with L2 cold. Times are for repeated launches, where data that fits stays in L2. "
+    "Syncs is the barriers that a block passes. Gain is in work per second."
 )
-_UNITS = ("KiB shared", "MB touched", *(f"MB at {name.upper()}" for name in _LEVELS))
-_UNITS += ("barriers", "registers", "occupancy")
+_UNITS = (
+    *("KiB shared", "MB touched", "MB at L1", "MB at L2", "MB at DRAM, with L2 cold"),
+    *("barriers", "registers", "occupancy"),
+)
 _GIVEN, _FASTER, _SLOWER = "#555555", "#009E73", "#D55E00"
 
 
@@ -22,13 +25,14 @@ def render_choices(result: Choices) -> str:
     designs = (result.given, *result.alternatives)
     given = result.given.prediction
     settings = ", ".join(f"{name}={value}" for name, value in given.settings.items())
-    needs = ("Choice", "Shared", "Global", "L1", "L2", "DRAM", "Syncs", "Regs", "Occ.")
+    needs = ("Choice", "Shared", "Global", "L1", "L2", "DRAM*", "Syncs", "Regs", "Occ.")
     times = ["Choice", "Time", "Gain", "Limit"]
     times += ["Measured", "Gain", "Error"] if result.measured_by else []
     notes = [_LEGEND]
     notes += [f"The measurements are from {result.measured_by}."] if result.measured_by else []
     return paragraphs(
         wrap(f"Each choice of {title(given)} ({settings})", hanging="  "),
+        *map(wrap, warning_lines(given)),
         table(needs, ([_label(result, design), *_needs(design)] for design in designs)),
         table(
             times,

@@ -1,10 +1,10 @@
 """A ladder and a sweep as text."""
 
 from perfmodel._measure.sweep import Sweep, SweepPoint
-from perfmodel._model.ladder import Ladder, excess
-from perfmodel._model.results import Prediction
+from perfmodel._model.ladder import Ladder
+from perfmodel._model.results import Prediction, tightest
 from perfmodel._model.stalls import MEANINGS
-from perfmodel._report.prediction import rate_unit, size_text
+from perfmodel._report.prediction import SEVERAL_LAUNCHES, rate_unit, size_text, warning_lines
 from perfmodel._report.text import bullets, duration, figures, paragraphs, table, wrap
 
 _PARTS = {
@@ -36,6 +36,7 @@ def render_ladder(result: Ladder) -> str:
     tops = dict.fromkeys(next(iter(p.stalls)) for p in kernels if p.stalls)
     return paragraphs(
         wrap(f"The {result.dtype} ladder, {size_text(top.sizes)}, on the {result.gpu}"),
+        *map(wrap, warning_lines(top)),
         table(header, map(_rung, kernels), "lrrlrrl"),
         wrap(_notes(result)),
         bullets("From rung to rung:", changes),
@@ -83,17 +84,25 @@ def render_sweep(result: Sweep) -> str:
         [*_point(point, by_size), *[""] * len(header)][: len(header)] for point in result.points
     ]
     refused = (f"{point.value}: {point.refusal}" for point in result.points if point.refusal)
+    warned = (
+        f"{point.value}: {words}"
+        for point in result.points
+        if point.prediction
+        for words in point.prediction.warnings
+    )
     legend = (
         "Idle is the SM time that the last wave leaves unused, and Launch the share of the time "
         "that the fixed cost of a launch takes."
         if by_size
-        else "Ways is the bank conflict of the loads from shared memory."
+        else "Ways is the bank conflict of the worst access to shared memory; st marks a store."
     )
     notes = [legend] if first.launch else []
+    notes += [SEVERAL_LAUNCHES] if first.parts and not by_size else []
     notes += [f"The measurements are from {result.measured_by}."] if result.measured_by else []
     return paragraphs(
         wrap(sweep_title(result)),
         table(header, rows, "lrrl" + "r" * (len(header) - 4)),
+        bullets("Warnings:", warned),
         wrap(" ".join([*notes, first.assumptions[-1]])),
         bullets("Cannot run:", refused),
     )
@@ -106,11 +115,21 @@ def _point(point: SweepPoint, by_size: bool) -> list[str]:
     if p.launch and by_size:
         launching = p.launch.fixed_seconds / p.seconds
         cells += [figures(p.launch.waves), f"{p.launch.idle_share:.0%}", f"{launching:.0%}"]
-    elif p.launch:
+    elif held := tightest(p):
         if "warp_n" in p.settings:
             cells.append(str(p.settings["warp_m"] * p.settings["warp_n"] // _FRAGMENT_OUTPUTS))
-        ways = excess(p, "shared")
-        cells += [str(p.launch.registers), f"{p.occupancy:.0%}", f"{ways:.2g}" if ways else ""]
+        cells += [str(held[0]), f"{held[1]:.0%}", _worst_ways(p)]
     if measured_s := point.measured_seconds:
         cells += [duration(measured_s), f"{p.seconds / measured_s - 1:+.0%}"]
     return cells
+
+
+def _worst_ways(p: Prediction) -> str:
+    """Of equals it is a load, since those usually run more often."""
+    shared = [a for a in p.accesses if a.space == "shared" and a.ideal_wavefronts]
+    if not shared:
+        return ""
+    ways, loads = max(
+        (round(a.wavefronts / a.ideal_wavefronts, 1), a.op != "store") for a in shared
+    )
+    return f"{ways:.2g}" if loads else f"{ways:.2g} st"

@@ -40,6 +40,7 @@ def summary(result: LayoutReport) -> Iterator[str]:
         yield f"Best found: {result.best_total_bytes:,} B{free}: {_wavefronts(best)} wavefronts."
     if stuck := [buffer.name for buffer in result.buffers if not buffer.best.conflict_free]:
         yield f"Conflicts remain in {', '.join(stuck)}."
+    yield from (f"Warning: {words}" for words in result.warnings)
 
 
 def _wavefronts(costs: Sequence[LayoutCost]) -> str:

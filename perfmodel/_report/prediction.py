@@ -8,6 +8,7 @@ from perfmodel._report.text import bullets, duration, figures, paragraphs, steps
 from perfmodel._report.textbook import render_textbook
 
 LEVEL_NAMES = {"l1": "L1 and shared", "l2": "L2", "dram": "DRAM"}
+SEVERAL_LAUNCHES = "Regs is the most of any launch, and Occ. the least."
 _BAR_COLUMNS = 30
 _STALLS_SHOWN = 3
 
@@ -41,7 +42,7 @@ def render_prediction(p: Prediction, latex: bool = False) -> str:
         *resources(p),
         _accesses(p),
         *reasons(p, latex),
-        bullets("Assumptions:", p.assumptions),
+        bullets("Assumptions:", (a for a in p.assumptions if a not in p.warnings)),
     )
 
 
@@ -77,12 +78,18 @@ def headline(p: Prediction) -> list[str]:
         lines.append(f"Predicted: {duration(p.seconds)}, {rate}, {peak} {clock}.")
     else:
         lines.append(f"Predicted: {duration(p.seconds)} {clock}.")
+    lines += warning_lines(p)
     low, high = map(duration, p.seconds_range)
     if low != high:
         lines.append(f"Range: {low} to {high}, as the card throttles less or more.")
     if p.transpose_seconds:
         lines.append(f"Making B column-major first takes {duration(p.transpose_seconds)} more.")
     return lines
+
+
+def warning_lines(p: Prediction) -> list[str]:
+    """What belongs beside the time, wherever that is shown."""
+    return [f"Warning: {words}" for words in p.warnings]
 
 
 def _verdict(p: Prediction) -> list[str]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from perfmodel._design.tuning_results import Axis, Cause, Comparison, Refusal, Tuning
-from perfmodel._model.results import Prediction
-from perfmodel._report.prediction import rate_unit, title
+from perfmodel._model.results import Prediction, tightest
+from perfmodel._report.prediction import SEVERAL_LAUNCHES, rate_unit, title, warning_lines
 from perfmodel._report.text import COLUMNS, bullets, duration, figures, paragraphs, table, wrap
 
 # The model's errors are larger than this, so it cannot order configurations that are so close.
@@ -43,6 +43,7 @@ def words(settings: Mapping[str, int]) -> str:
 def _headline(result: Tuning) -> Iterator[str]:
     best = result.candidates[0]
     yield title(best)
+    yield from warning_lines(best)
     rate = f", {figures(best.tflops)} {rate_unit(best.dtype)}" if best.flops else ""
     if not best.settings:
         yield f"Predicted: {duration(best.seconds)}{rate}. It has no settings to tune."
@@ -86,16 +87,18 @@ def _table(result: Tuning) -> str:
             header.remove(spare)
     align = "".join("l" if name in ("Settings", "Limit") else "r" for name in header)
     legend = f"Settings: {' '.join(names)}.{' * is the default.' if default else ''}"
+    legend += f" {SEVERAL_LAUNCHES}" * bool(best.parts)
     return f"{table(header, ([row[n] for n in header] for row in rows), align)}\n{wrap(legend)}"
 
 
 def _cells(p: Prediction, measured_s: float | None) -> dict[str, str]:
+    held = tightest(p)
     return {
         "Time": duration(p.seconds),
         rate_unit(p.dtype): figures(p.tflops) if p.flops else "",
         "Limit": p.limiter,
-        "Regs": str(p.launch.registers) if p.launch else "",
-        "Occ.": "" if p.occupancy is None else f"{p.occupancy:.0%}",
+        "Regs": str(held[0]) if held else "",
+        "Occ.": f"{held[1]:.0%}" if held else "",
         "Measured": duration(measured_s) if measured_s else "",
         "Error": f"{p.seconds / measured_s - 1:+.0%}" if measured_s else "",
     }

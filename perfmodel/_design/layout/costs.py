@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from perfmodel._calculators.banks import serve_warp
-from perfmodel._design.layout.cute import as_cute
+from perfmodel._design.layout.cute import Cute, as_cute
 from perfmodel._design.layout.fit import fit, place
-from perfmodel._design.layout.maps import Layout
-from perfmodel._design.layout.plan import Plan
+from perfmodel._design.layout.maps import Layout, Strided, cute_swizzled, offset_table
+from perfmodel._design.layout.plan import Buffer, Plan
 from perfmodel._design.layout.results import AccessCost, Instruction, LayoutCost, StageRange
 from perfmodel._design.layout.trace import Trace
 from perfmodel._hardware.spec import Gpu
@@ -30,7 +30,7 @@ def layout_cost(
         offset=layout.text,
         cute=cute.swizzle if cute else None,
         cute_layout=cute.layout if cute else None,
-        plan_keys=(cute or layout).plan_keys,
+        plan_keys=_plan_keys(buffer, layout, cute),
         stage_bytes=stage_bytes,
         total_bytes=buffer.stages * stage_bytes,
         extra_bytes=buffer.stages * (stage_bytes - buffer.stage_bytes(buffer.layout)),
@@ -43,6 +43,19 @@ def layout_cost(
         accesses=accesses,
         gpus=tuple(fit(plan, gpu, shared_bytes) for gpu in gpus),
     )
+
+
+def _plan_keys(buffer: Buffer, layout: Layout, cute: Cute | None) -> tuple[str, ...]:
+    """Keys that give the same bytes too. An offset alone says nothing of padding at the end."""
+    if (
+        cute
+        and cute_swizzled(cute.base, cute.bits, cute.low, cute.shift).elements == layout.elements
+    ):
+        return cute.plan_keys
+    used = int(offset_table(layout, buffer.rows, buffer.cols).max()) + 1
+    if isinstance(layout, Strided) or used == layout.elements:
+        return layout.plan_keys
+    return (*layout.plan_keys, f"min_elements = {layout.elements}")
 
 
 def _access_cost(trace: Trace, layout: Layout) -> AccessCost:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from perfmodel._design.layout.coverage import whole_accesses
 from perfmodel._design.layout.fit import fit, total_bytes
 from perfmodel._design.layout.maps import Layout, Strided
 from perfmodel._design.layout.plan import Buffer, Plan
@@ -110,7 +111,7 @@ class _Shrinker:
     """Tries smaller versions of one plan on one card, within a budget."""
 
     def __init__(self, plan: Plan, traces: Sequence[Sequence[Trace]], gpu: Gpu) -> None:
-        self._plan, self._gpu, self._covers = plan, gpu, _covers(traces)
+        self._plan, self._gpu, self._covers = plan, gpu, whole_accesses(traces)
         self._tries, self._instructions = _MOST_TRIES, _MOST_TRACED_INSTRUCTIONS
 
     def plans(self, *earlier_changes: str) -> Iterator[tuple[bool, SmallerPlan]]:
@@ -173,7 +174,7 @@ class _Shrinker:
                 for access in buffer.accesses
             )
             # A tile that the loops no longer divide would be left partly unread.
-            return self._instructions > 0 and _covers(trace_plan(plan)) >= self._covers
+            return self._instructions > 0 and whole_accesses(trace_plan(plan)) >= self._covers
         except InputError:
             return False
 
@@ -195,11 +196,6 @@ def _bytes(plan: Plan) -> int:
 
 def _bytes_without_gaps(plan: Plan) -> int:
     return total_bytes(plan, [None] * len(plan.buffers))
-
-
-def _covers(traces: Sequence[Sequence[Trace]]) -> set[str]:
-    """The accesses that move their whole tile."""
-    return {trace.access.where for own in traces for trace in own if trace.touched.all()}
 
 
 def _read(document: Mapping[str, Any]) -> Plan | None:

@@ -25,6 +25,10 @@ class Op:
     since_capability: float = 0
 
     @property
+    def writes(self) -> bool:
+        return self.name in ("store", "cp.async")
+
+    @property
     def family(self) -> str:
         return self.name.partition(".x")[0]
 

@@ -10,7 +10,7 @@ from perfmodel._design.layout.access_keys import THREAD_NAMES, read_access
 from perfmodel._design.layout.keys import Table, blame
 from perfmodel._design.layout.maps import Layout, Strided, cute_swizzled
 from perfmodel._design.layout.plan import Buffer, Plan
-from perfmodel._design.layout.written import Written
+from perfmodel._design.layout.written import MAX_OFFSET, Written
 from perfmodel._errors import InputError, choose, fold, quote, unknown_name, whole_number
 from perfmodel._files import PathLike, read_text
 from perfmodel._hardware.spec_file import DEEP_KEY, MAX_FILE_BYTES
@@ -208,7 +208,10 @@ def _layout(table: Table, rows: int, cols: int, constants: Mapping[str, int]) ->
             if key in table:
                 raise InputError(f"offset is the whole layout, so {key} has no effect. Keep one.")
         index = keys.expression("offset", table.get("offset"), ["row", "col", *constants])
-        return Written(rows, cols, index, constants)
+        least = table.number("min_elements", 0, MAX_OFFSET, default=0)
+        return Written(rows, cols, index, constants, least)
+    if "min_elements" in table:
+        raise InputError("min_elements goes with offset. Leave it out, or use pad.")
     base = Strided(rows, cols, table.flag("transposed"), table.number("pad", 0, 1024, default=0))
     if "swizzle" not in table:
         return base

@@ -133,7 +133,9 @@ class LayoutReport(Result):
     conflict_free: bool
     """As given."""
     problems: tuple[str, ...]
-    """What fails `--check`: conflicts beyond `allow_ways`, and cards that it does not fit."""
+    """What fails `--check`: conflicts beyond `allow_ways`, and cards that cannot run it."""
+    warnings: tuple[str, ...]
+    """Buffers whose loads or stores leave out part of the tile."""
     buffers: tuple[BufferReport, ...]
     gpus: tuple[GpuReport, ...]
     assumptions: tuple[str, ...]

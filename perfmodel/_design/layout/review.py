@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from perfmodel._design.layout.costs import layout_cost
+from perfmodel._design.layout.coverage import gaps
 from perfmodel._design.layout.fit import fit, total_bytes
 from perfmodel._design.layout.keys import blame
 from perfmodel._design.layout.maps import Layout
@@ -80,6 +81,7 @@ def _review(plan: Plan, gpus: list[Gpu], traces: list[list[Trace]]) -> LayoutRep
         best_total_bytes=total_bytes(plan, best),
         conflict_free=all(buffer.given.conflict_free for buffer in buffers),
         problems=tuple(_problems(plan, buffers, cards)),
+        warnings=tuple(words for own in traces for words in gaps(own)),
         buffers=buffers,
         gpus=cards,
         assumptions=tuple(_assumptions(plan)),
@@ -161,6 +163,8 @@ def _problems(
     for card in gpus:
         if not card.given.fits:
             yield f"{card.gpu}: {card.given.total_bytes:,} B, over the {card.limit_bytes:,} B limit"
+        if card.missing_ops:
+            yield f"{card.gpu}: has no {' or '.join(card.missing_ops)}"
 
 
 def _assumptions(plan: Plan) -> Iterator[str]:

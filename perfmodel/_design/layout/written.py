@@ -37,6 +37,8 @@ class Written(Layout):
     cols: int
     index: Index
     constants: Mapping[str, int]
+    least_elements: int = 0
+    """Room that the plan asks for, such as the padding after the last line."""
 
     def offset(self, row: Any, col: Any) -> Any:
         return self._value(self.index.tree, {**self.constants, "row": row, "col": col})
@@ -61,7 +63,7 @@ class Written(Layout):
         self._refuse(
             table, differs, "Keep negative numbers out of / and %, where languages disagree"
         )
-        return int(table.max()) + 1
+        return max(int(table.max()) + 1, self.least_elements)
 
     def _refuse(self, table: Integers, wrong: Any, cure: str) -> None:
         if wrong.any():
