@@ -87,6 +87,49 @@ KERNEL(halo) {
     int col = blockIdx.x * 30 + threadIdx.x - 1, row = blockIdx.y * 6 + threadIdx.y - 1;
     if (col >= 0 && col < m && row >= 0 && row < n) y[row * m + col] = x[row * 1024 + col];
 }
+KERNEL(some_heads) {
+    y[I] = blockIdx.x % n < m ? x[I * 9] : 0;
+}
+KERNEL(pitched) {
+    if (I % n < m) y[I] = x[I];
+}
+KERNEL(padded_planes) {
+    int col = I % (m + 6), row = I / (m + 6) % (n + 6), plane = I / (m + 6) / (n + 6);
+    bool inside = col >= 3 && col < m + 3 && row >= 3 && row < n + 3;
+    y[I] = inside ? x[(plane * n + row - 3) * m + col - 3] : 0;
+}
+KERNEL(bitonic_step) {
+    if ((I ^ n) > I) y[I] = x[I] + x[I ^ n];
+}
+KERNEL(window) {
+    if (I >= n && I < m) y[I] = x[I * 2];
+}
+KERNEL(diagonal_blocks) {
+    float sum = 0;
+    if (blockIdx.x == blockIdx.y)
+        for (int j = 0; j < n; j++) sum += x[j * 64 + I];
+    y[I + blockIdx.y * m] = sum;
+}
+KERNEL(rare_mask) {
+    float sum = 0;
+    for (int j = 0; j < n; j++) {
+        sum += x[j];
+        if ((j & m) == m) y[I * 32 + j] = sum;
+    }
+}
+KERNEL(rare_remainder) {
+    float sum = 0;
+    for (int j = 0; j < n; j++) {
+        sum += x[j];
+        if (j % m == 0) y[I * 32 + j] = sum;
+    }
+}
+KERNEL(trial_division) {
+    int number = n + 2 * I, divisor = 3;
+    for (; divisor * divisor <= number; divisor += 2)
+        if (number % divisor == 0) break;
+    y[I] = divisor;
+}
 KERNEL(random_walk) {
     unsigned state = I;
     for (int j = 0; j < n; j++) {

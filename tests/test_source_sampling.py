@@ -64,6 +64,17 @@ def run(kernel, grid, block, n, m, exhaustive=False):
         ("few_busy", [20000], [32], 3001, 0),
         ("halo", [34, 50], [32, 8], 297, 1001),
         ("random_walk", [4], [32], 1000, 0),
+        ("some_heads", [4096], [64], 32, 5),
+        ("some_heads", [4096], [64], 16, 1),
+        ("pitched", [4096], [128], 2048, 1100),
+        ("padded_planes", [3000], [128], 56, 56),
+        ("bitonic_step", [2048], [256], 2048, 0),
+        ("window", [4096], [128], 200_000, 209_000),
+        ("diagonal_blocks", [64, 64], [32], 100, 2048),
+        ("rare_mask", [2], [32], 9000, 1023),
+        ("rare_remainder", [2], [32], 5000, 100),
+        ("rare_remainder", [2], [32], 5000, 256),
+        ("trial_division", [16], [32], 1_000_001, 0),
     ],
 )
 def test_a_sample_agrees_with_executing_every_warp(kernel, grid, block, n, m):
@@ -94,6 +105,12 @@ def test_a_64_bit_loop_counts_past_32_bits():
     found, _ = run("grid_stride", [1024], [256], 2**20, 2**15)
     assert found["global_store_sectors"] == 2**35 // 8
     assert found["global_load_sectors"] == 2**35 // 32 * 5
+
+
+def test_a_loop_that_ends_on_a_square_is_counted():
+    found, sample = run("squares", [2], [32], 40_000, 40_000)
+    assert found["global_store_requests"] == 2 * 40_000
+    assert "loop" not in {use for use, _ in sample.runs[0].trace.doubts}
 
 
 def test_a_value_that_cannot_be_extrapolated_is_named():

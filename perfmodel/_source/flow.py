@@ -49,6 +49,8 @@ class Loop:
     ending_tests: frozenset[Compute] = frozenset()
     steering_tests: frozenset[Compute] = frozenset()
     """Those, and the comparisons that any carried register depends on."""
+    conditional: bool = False
+    """Whether a pass can branch, or leave out a request, and still go on."""
 
     @property
     def height(self) -> int:
@@ -135,6 +137,11 @@ class Flow:
         needed, loop.ending_tests = self._deciding(loop, order, ())
         loop.ending = needed & written
         loop.steering_tests = self._deciding(loop, order, loop.carried)[1]
+        loop.conditional = any(
+            (len(block.successors) == 2 and loop.members.issuperset(block.successors))
+            or any(i.guard or m.guard for i in block.instructions for m in i.memory)
+            for block in map(self.blocks.__getitem__, order)
+        )
 
     def _deciding(
         self, loop: Loop, order: list[int], registers: tuple[str, ...]

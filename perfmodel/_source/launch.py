@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from perfmodel._errors import InputError
 from perfmodel._integers import pieces_of
 from perfmodel._source import INDEX_RANGE, bits, passes, sampling
 from perfmodel._source.bits import LANE, U32
@@ -13,8 +14,11 @@ from perfmodel._source.flow import Flow
 from perfmodel._source.machine import EVERY_LANE, Machine, Unknown, compact
 from perfmodel._source.program import BUFFER_BITS, FIRST_POINTER, Array, parameter_word
 from perfmodel._source.sampling import Run, Sample
+from perfmodel._source.scout import Scout, of_threads, probes
 from perfmodel._source.trace import Doubt, Trace
-from perfmodel._warp.costs import WARP_LANES, WORD_BYTES
+from perfmodel._warp.costs import SECTOR_BYTES, WARP_LANES, WORD_BYTES
+
+_SURVEY_WORK = 300_000
 
 
 class Launch(NamedTuple):
@@ -59,27 +63,35 @@ def execute(flow: Flow, launch: Launch, exhaustive: bool = False) -> Sample:
         for offset in offsets
     }
 
-    def run(blocks: Array) -> Run:
-        ids = {
+    def ids(blocks: Array) -> dict[str, Array]:
+        return {
             f"ctaid.{a}": compact(blocks[:, i, None, None].astype(U32))
             for i, a in enumerate(launch.axes)
         }
-        work = 0.0
-        while True:
-            machine = Machine(
-                flow, Trace(blocks, launch.warps), fixed | ids, unknown, threads, launch.index_range
+
+    def run(blocks: Array) -> Run:
+        def start() -> Machine:
+            trace, registers = Trace(blocks, launch.warps), fixed | ids(blocks)
+            return Machine(flow, trace, registers, unknown, threads, launch.index_range)
+
+        machine, wasted = passes.run(start, lore)
+        return Run(machine.trace, _totals(flow, machine.trace), machine.work - wasted)
+
+    def survey(blocks: Array, most: int) -> Array | None:
+        chosen = probes(math.prod(launch.block), most)
+        own = {name: of_threads(value, 0, chosen) for name, value in fixed.items()} | ids(blocks)
+        try:
+            scout, _ = passes.run(
+                lambda: Scout(flow, dict(own), unknown, launch.index_range, _SURVEY_WORK),
+                lore.for_scouts(),
             )
-            machine.work = work
-            try:
-                passes.run(machine, lore)
-            except passes.WrongGuessError:
-                work = machine.work
-                continue
-            return Run(machine.trace, _totals(flow, machine.trace), machine.work - work)
+        except InputError:
+            return None
+        return scout.fingerprints(len(blocks))
 
     if exhaustive:
         return sampling.every_block(launch.grid, run)
-    return sampling.sample(launch.grid, launch.warps, run)
+    return sampling.sample(launch.grid, launch.warps, run, survey)
 
 
 def _argument_words(launch: Launch) -> dict[str, Array]:
@@ -91,11 +103,17 @@ def _argument_words(launch: Launch) -> dict[str, Array]:
 
 
 def _totals(flow: Flow, trace: Trace) -> Array:
-    """For each block: its instructions, and its lanes' loads, stores and other requests."""
+    """For each block: its instructions, and a rough cost of its loads, stores and the rest."""
     totals = np.zeros((4, len(trace.blocks), trace.warps))
     for index, runs in trace.runs.items():
         totals[0] += runs * len(flow.blocks[index].instructions)
+    costs: dict[int, Array] = {}
     for site, requests in trace.requests.items():
-        row = 3 if site.space != "global" else 1 if site.memory.op == "load" else 2
-        totals[row] += sum(request.weight * request.patterns.lanes for request in requests)
+        total = totals[3 if site.space != "global" else 1 if site.memory.op == "load" else 2]
+        for found, _, weight, _ in requests:
+            if id(found) not in costs:
+                reach_bytes = found.base % SECTOR_BYTES + found.rows.max(axis=1)[found.row]
+                sectors = np.minimum(found.lanes, reach_bytes // SECTOR_BYTES + 1)
+                costs[id(found)] = sectors if site.space == "global" else found.lanes
+            total += weight * costs[id(found)]
     return totals.sum(axis=2).T

@@ -1,5 +1,6 @@
 """Runs the warps of some blocks in lockstep, as far as addresses and branches need."""
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -38,7 +39,7 @@ ZERO, EVERY_LANE = bits.constant(0), bits.constant(True, np.bool_)
 _ORDINARY = {"I": bits.constant(0x3FE66666), "L": bits.constant(0x3FE66666 << 32, U64)}
 _ORDINARY |= {"Q": _ORDINARY["L"], "?": EVERY_LANE}
 # Work is counted in steps on short arrays. This many lanes take as long again.
-_LANES_A_STEP = 2000
+LANES_A_STEP = 2000
 _STEPS_A_REQUEST = 12
 
 
@@ -70,18 +71,15 @@ class Machine:
         """Each comparison of the innermost loop's current pass, with its lanes."""
         self.left_on_data: set[Loop] = set()
         self.cut_short: set[Loop] = set()
-        self.work = 0.0
+        self.work, self.work_limit = 0.0, math.inf
         self._patterns: dict[tuple[object, ...], tuple[object, list[tuple[Space, Patterns]]]] = {}
         self._draws = 0
         self._results: dict[Compute, tuple[Array, ...]] = {}
 
     def run_block(self, index: int) -> None:
         """Run the lanes that wait at a basic block, and leave them at the next."""
-        block, mask, trace = self.flow.blocks[index], self.waiting.pop(index), self.trace
-        lanes = count_lanes(mask)
-        trace.runs[index] = trace.runs.get(index, 0) + self.weight * (lanes > 0)
-        trace.lane_runs[index] = trace.lane_runs.get(index, 0) + self.weight * lanes
-        self.work += 5 + 2 * mask.size / _LANES_A_STEP
+        block, mask = self.flow.blocks[index], self.waiting.pop(index)
+        self._count(index, mask)
         # Only registers that other lanes will still read need their old values kept.
         kept = frozenset[str]().union(*(self.flow.blocks[other].live for other in self.waiting))
         self._patterns.clear()
@@ -113,6 +111,12 @@ class Machine:
     def note(self, use: Use, place: Place, doubts: Iterable[Doubt]) -> None:
         """Record that something was decided by values which are not known."""
         self.trace.doubts.setdefault((use, place), set()).update(doubts)
+
+    def _count(self, index: int, mask: Array) -> None:
+        trace, lanes = self.trace, count_lanes(mask)
+        trace.runs[index] = trace.runs.get(index, 0) + self.weight * (lanes > 0)
+        trace.lane_runs[index] = trace.lane_runs.get(index, 0) + self.weight * lanes
+        self.work += 5 + 2 * mask.size / LANES_A_STEP
 
     def _compute(
         self,
@@ -151,7 +155,7 @@ class Machine:
             if merged and registers[name].dtype == value.dtype:
                 value = np.where(active, value, registers[name])
             registers[name] = value
-            self.work += 1 + value.size / _LANES_A_STEP
+            self.work += 1 + value.size / LANES_A_STEP
             old = unknown.pop(name, None)
             lanes = (mask if unsure else active) if merged else EVERY_LANE
             new = Unknown(lanes, doubts | unsure) if doubts or unsure else None
@@ -186,7 +190,7 @@ class Machine:
     def _random(self) -> Array:
         self._draws += 1
         shape = len(self.trace.blocks), self.trace.warps, WARP_LANES
-        self.work += 4 * np.prod(shape) / _LANES_A_STEP
+        self.work += 4 * np.prod(shape) / LANES_A_STEP
         return bits.scramble(np.arange(np.prod(shape)).reshape(shape), self._draws << 32)
 
     def _random_float(self, like: Array) -> Array:
@@ -197,8 +201,7 @@ class Machine:
 
     def _request(self, index: int, instruction: Instruction, memory: Memory, mask: Array) -> None:
         values = [self.registers.get(name, ZERO) for name in memory.reads]
-        if memory.guard:
-            mask = mask & (self.registers.get(memory.guard.register, ZERO) == memory.guard.value)
+        mask = self._lanes_of(memory, mask)
         doubts = self.doubts(memory.reads, mask)
         if doubts:
             self.note("address", instruction.place, doubts)
@@ -216,7 +219,7 @@ class Machine:
             address = memory.address(*values) + early
             if doubts:
                 address = address & -memory.width_bytes
-            self.work += _STEPS_A_REQUEST + 4 * max(address.size, mask.size) / _LANES_A_STEP
+            self.work += _STEPS_A_REQUEST + 4 * max(address.size, mask.size) / LANES_A_STEP
             lanes = mask if memory.lanes == WARP_LANES else mask & (memory.lanes > LANE)
             # The arrays are held, so that their ids stay theirs.
             self._patterns[key] = (values, mask), _by_space(memory, address, lanes)
@@ -228,8 +231,7 @@ class Machine:
 
     def _copy(self, load: Memory, store: Memory, mask: Array) -> None:
         """What a cp.async costs depends on both its addresses together."""
-        if load.guard:
-            mask = mask & (self.registers.get(load.guard.register, ZERO) == load.guard.value)
+        mask = self._lanes_of(load, mask)
         shape = len(self.trace.blocks), self.trace.warps, WARP_LANES
         source, target = (
             np.broadcast_to(np.where(mask, self._address(m) + m.offset_bytes, INACTIVE), shape)
@@ -238,7 +240,11 @@ class Machine:
         rows = source.reshape(-1, WARP_LANES), target.reshape(-1, WARP_LANES)
         costs = np.reshape(copy_costs(*rows, load.width_bytes, load.cached), (2, *shape[:2]))
         self.trace.copies = self.trace.copies + self.weight * costs
-        self.work += 2 * _STEPS_A_REQUEST + 16 * source.size / _LANES_A_STEP
+        self.work += 2 * _STEPS_A_REQUEST + 16 * source.size / LANES_A_STEP
+
+    def _lanes_of(self, memory: Memory, mask: Array) -> Array:
+        guard = memory.guard
+        return mask & (self.registers.get(guard.register, ZERO) == guard.value) if guard else mask
 
     def _address(self, memory: Memory) -> Array:
         return memory.address(*(self.registers.get(name, ZERO) for name in memory.reads))

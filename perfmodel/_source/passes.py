@@ -3,12 +3,13 @@
 Once a loop's registers move by the same amount in each period of passes, any later pass can be
 reached in one step, and each comparison says how many passes remain until it turns. A few passes
 stand for that stretch, and the pass where it turns is run in full. What was foreseen is checked
-in the passes that are run, and a wrong guess starts the run again without it.
+in the passes that are run, and a wrong guess starts the run again without it. Where passes can
+branch, a scout tries many of them, so that a rare kind such as `i % 1000 == 0` has its true share.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,7 +19,11 @@ from perfmodel._source.bits import I64, U64
 from perfmodel._source.flow import Loop
 from perfmodel._source.machine import EVERY_LANE, ZERO, Machine, Unknown, compact
 from perfmodel._source.program import Array, Compute
+from perfmodel._source.scout import Scout, of_threads, probes
+from perfmodel._source.spacing import lattice, spread
 from perfmodel._source.trace import Doubt
+from perfmodel._source.turns import NEVER, Trend, periods_ahead
+from perfmodel._warp.costs import WARP_LANES
 
 MAX_WORK = 1_500_000
 """Steps of the executor in one run: about five seconds."""
@@ -28,12 +33,18 @@ DATA_PASSES = 32
 _PERIODS = (1, 2, 3, 4, 5, 6, 8, 12, 16)
 # Passes before giving up on a period for every register, and before looking far ahead for an end.
 _PATIENCE, _LONG_PATIENCE = 2 * max(_PERIODS) + 2, 300
-_NEVER, _FAR = 1 << 60, 1 << 16
+_FAR = 1 << 16
 _SAMPLE_WORK, _MOST_SAMPLES = 12_000, 64
-_GOLDEN = (5**0.5 - 1) / 2
+# A survey of passes: how many, through how many threads, in how many steps, and of how many kinds.
+_SURVEYED, _PROBES, _SURVEY_WORK, _MOST_KINDS = 1 << 14, 3, 30_000, 8
+_FRUITLESS_SURVEYS = 4
+
+_M = TypeVar("_M", bound=Machine)
+_Choice = tuple[Array, Array]
+"""For each warp, the period to run and how many it stands for."""
 
 
-class WrongGuessError(Exception):
+class _WrongGuessError(Exception):
     """A loop did not go on as it began."""
 
 
@@ -44,6 +55,14 @@ class Lore:
     skip: bool = True
     irregular: set[object] = field(default_factory=set)
     """Comparisons, and (loop, register) pairs, that do not move evenly; loops not to skip in."""
+    bent: set[Compute] = field(default_factory=set)
+    """Comparisons that end a loop and are tried as a parabola."""
+    fruitless: dict[Loop, int] = field(default_factory=dict)
+    """How often a survey of each loop's passes has found them alike."""
+
+    def for_scouts(self) -> "Lore":
+        """A copy, since what holds for single threads may not hold for warps."""
+        return Lore(self.skip, set(self.irregular), set(self.bent))
 
 
 class _Pass(NamedTuple):
@@ -54,20 +73,19 @@ class _Pass(NamedTuple):
     gaps: dict[Compute, tuple[Array, Array]]
 
 
-class _Line(NamedTuple):
-    """A comparison in one pass of the period: its last gap, and the change in each period."""
-
-    test: Compute
-    phase: int
-    gap: Array
-    slope: Array
-    lanes: Array
-
-
-def run(machine: Machine, lore: Lore) -> None:
-    """Run the whole program."""
-    with np.errstate(all="ignore"):
-        _run(machine, machine.flow.body, lore)
+def run(start: Callable[[], _M], lore: Lore) -> tuple[_M, float]:
+    """Run a program on a new machine until no guess is wrong. Gives it, and the work wasted."""
+    wasted = 0.0
+    while True:
+        machine = start()
+        machine.work = wasted
+        try:
+            with np.errstate(all="ignore"):
+                _run(machine, machine.flow.body, lore)
+        except _WrongGuessError:
+            wasted = machine.work
+        else:
+            return machine, wasted
 
 
 def _run(machine: Machine, nodes: Iterable[int | Loop], lore: Lore) -> None:
@@ -106,7 +124,7 @@ class _Runner:
 
     def _pass(self) -> None:
         machine = self.machine
-        if machine.work > MAX_WORK:
+        if machine.work > min(MAX_WORK, machine.work_limit):
             raise InputError(
                 f"the loop at {self.loop.place} had not ended within the limit of {MAX_WORK:,} "
                 "steps, and its passes cannot be extrapolated. If it does end, try arguments that "
@@ -136,9 +154,7 @@ class _Runner:
         del self.history[:-_PATIENCE]
         if len(self.history) == 3 and not self.counted:
             ending = (line for line in self._lines(1) if line.test in self.loop.ending_tests)
-            self.counted = bool(
-                (_periods_ahead(list(ending), self.history[-1].mask) < _NEVER).all()
-            )
+            self.counted = bool((periods_ahead(list(ending), self.history[-1].mask) < NEVER).all())
 
     def _skip(self) -> bool:
         """Skip ahead if that is possible and worth it."""
@@ -152,11 +168,16 @@ class _Runner:
         if found is None:
             return False
         period, steps, stale = found
+        # After long enough, a loop with a count is taken to run to it, whatever else could end it.
+        erratic = not self.lore.irregular.isdisjoint(loop.ending_tests)
+        bending = len(history) <= 3 * period and not self.lore.bent.isdisjoint(loop.ending_tests)
+        if bending or (erratic and self.executed < _LONG_PATIENCE):
+            return False
         mask = history[-1].mask
         lines = list(self._lines(period))
-        ahead = _periods_ahead([line for line in lines if line.test in loop.ending_tests], mask)
-        if (ahead == _NEVER).any():
-            if loop in self.machine.left_on_data or self.executed < _LONG_PATIENCE:
+        ahead = periods_ahead([line for line in lines if line.test in loop.ending_tests], mask)
+        if (ahead == NEVER).any():
+            if erratic or loop in self.machine.left_on_data or self.executed < _LONG_PATIENCE:
                 return False
             if self.looked_far:
                 raise InputError(
@@ -164,13 +185,17 @@ class _Runner:
                     "changes brings it nearer to an exit."
                 )
             self.looked_far, ahead = True, np.minimum(ahead, _FAR)
-        ahead = np.minimum(ahead, _periods_ahead(lines, mask))
+        ahead = np.minimum(ahead, periods_ahead(lines, mask))
         samples = self._samples(period)
-        if ahead.max() <= max(samples, _LONG_PATIENCE // period * bool(stale)):
+        if ahead.max() <= max(samples, _LONG_PATIENCE // period * bool(stale or erratic)):
             return False
+        if erratic:
+            self.machine.note("loop", loop.place, [Doubt("loop", loop.place)])
+            self.machine.left_on_data.add(loop)
         for name in stale:
             self.machine.unknown[name] = Unknown(EVERY_LANE, frozenset([Doubt("loop", loop.place)]))
-        self._sample(period, steps, lines, compact(np.maximum(ahead, samples)), samples)
+        ahead, choices = self._by_kind(period, steps, ahead, samples) or self._even(ahead, samples)
+        self._sample(period, steps, lines, ahead, choices)
         return True
 
     def _samples(self, period: int) -> int:
@@ -186,7 +211,6 @@ class _Runner:
         machine, history = self.machine, self.history
         now, mask, _ = history[-1]
         known = [name for name in now if not machine.doubts([name], mask)]
-        # After long enough, a loop with a count is taken to run to it, whatever else could end it.
         patient = self.executed < _LONG_PATIENCE or not self.counted
         ending = [name for name in known if name in self.loop.ending and patient]
         best = None
@@ -207,7 +231,7 @@ class _Runner:
                 best = period, steps, [name for name in known if name not in steps]
         return best if len(history) == _PATIENCE else None
 
-    def _lines(self, period: int) -> Iterable[_Line]:
+    def _lines(self, period: int) -> Iterable[Trend]:
         for phase in range(period):
             earlier = self.history[phase - 2 * period].gaps
             for test, (gap, lanes) in self.history[phase - period].gaps.items():
@@ -217,20 +241,91 @@ class _Runner:
                 if self.skips < 3 or test in self.loop.steering_tests:
                     before, lanes_before = earlier[test]
                     lanes = lanes & lanes_before & self.history[-1].mask
-                    yield _Line(test, phase, gap, gap - before, lanes)
+                    bend = None
+                    if test in self.lore.bent and len(self.history) > 3 * period:
+                        first = self.history[phase - 3 * period].gaps.get(test)
+                        bend = None if first is None else gap - 2 * before + first[0]
+                    yield Trend(test, phase, gap, gap - before, lanes, bend)
+
+    def _spread(self, size: Array, samples: int) -> Iterable[Array]:
+        trace = self.machine.trace
+        return spread(size, samples, len(trace.blocks), trace.extrapolated + 1)
+
+    def _even(self, ahead: Array, samples: int) -> tuple[Array, list[_Choice]]:
+        """The stretch, and periods spread evenly over it."""
+        ahead = compact(np.maximum(ahead, samples))
+        weight = ahead / samples
+        return ahead, [(chosen, weight) for chosen in self._spread(ahead, samples)]
+
+    def _by_kind(
+        self, period: int, steps: dict[str, Array], ahead: Array, samples: int
+    ) -> tuple[Array, list[_Choice]] | None:
+        """The stretch that warps share, and periods of each kind in it, if it has a few kinds."""
+        loop, fruitless = self.loop, self.lore.fruitless
+        if not loop.conditional or isinstance(self.machine, Scout):
+            return None
+        far = ahead > max(ahead.max() // 2, samples + _MOST_KINDS)
+        if fruitless.get(loop, 0) >= _FRUITLESS_SURVEYS or (far != (ahead > 0)).any():
+            return None
+        stretch = int(ahead[far].min())
+        periods = lattice(stretch, _SURVEYED)
+        paths, kind = np.unique(self._survey(period, steps, periods), return_inverse=True)
+        if not 1 < len(paths) <= _MOST_KINDS:
+            fruitless[loop] = fruitless.get(loop, 0) + 1
+            return None
+        choices: list[_Choice] = []
+        for members in (periods[kind == number] for number in range(len(paths))):
+            share = len(members) / len(periods)
+            count = min(len(members), max(1, round(samples * share)))
+            weight = np.full((1, 1), stretch * share / count)
+            choices += [(members[at], weight) for at in self._spread(len(members), count)]
+        return np.full((1, 1), stretch), choices
+
+    def _survey(self, period: int, steps: dict[str, Array], periods: Array) -> Array:
+        """The path that a few threads of one block take in each of these periods."""
+        machine, loop, mask = self.machine, self.loop, self.history[-1].mask
+        block = int(np.argmax(mask.sum(axis=(1, 2))))
+        threads = np.flatnonzero(np.broadcast_to(mask[block], (machine.trace.warps, WARP_LANES)))
+        threads = threads[probes(len(threads), _PROBES)]
+
+        def own(values: dict[str, Array]) -> dict[str, Array]:
+            return {name: of_threads(value, block, threads) for name, value in values.items()}
+
+        live = machine.flow.blocks[loop.head].live
+        registers = own({name: machine.registers[name] for name in live & machine.registers.keys()})
+        unknown = {
+            name: doubt._replace(lanes=of_threads(doubt.lanes, block, threads))
+            for name, doubt in machine.unknown.items()
+        }
+        scout = Scout(machine.flow, registers, unknown, machine.index_range, _SURVEY_WORK)
+        scout.waiting = {loop.head: EVERY_LANE}
+        runner = _Runner(scout, loop, self.lore.for_scouts())
+        runner._advance(own(steps), periods[:, None], period, EVERY_LANE)
+        try:
+            for _ in range(period):
+                runner._pass()
+        except (InputError, _WrongGuessError):
+            return np.zeros(len(periods))
+        finally:
+            machine.work += scout.work
+        return scout.fingerprints(len(periods))[1]
 
     def _sample(
-        self, period: int, steps: dict[str, Array], lines: list[_Line], ahead: Array, samples: int
+        self,
+        period: int,
+        steps: dict[str, Array],
+        lines: list[Trend],
+        ahead: Array,
+        choices: list[_Choice],
     ) -> None:
-        """Run `samples` periods for the `ahead` that each warp has, and move past them all."""
+        """Run a few periods for the `ahead` that each warp has, and move past them all."""
         machine, loop = self.machine, self.loop
-        skipping = self.history[-1].mask & (ahead > samples)[..., None]
-        machine.weight = self.outer[0] * ahead / samples
+        skipping = self.history[-1].mask & (ahead > len(choices))[..., None]
         done = 0 * ahead
         machine.trace.extrapolated += 1
-        for chosen in _spread(
-            ahead, samples, len(machine.trace.blocks), machine.trace.extrapolated
-        ):
+        weights = {id(weight): self.outer[0] * weight for _, weight in choices}
+        for chosen, weight in choices:
+            machine.weight = weights[id(weight)]
             self._advance(steps, chosen - done, period, skipping)
             before = self._state()
             for phase in range(period):
@@ -239,31 +334,32 @@ class _Runner:
             remaining = machine.waiting.get(loop.head, ~EVERY_LANE)
             if loop not in machine.left_on_data and (skipping & ~remaining).any():
                 self.lore.irregular.add(loop)
-                raise WrongGuessError
+                raise _WrongGuessError
             skipping = skipping & remaining
             after = self._state()
             for name, step in steps.items():
                 moved = _step(before[name], after[name])
                 if not _agree(step, moved, skipping) and not machine.doubts([name], skipping):
                     self.lore.irregular.add((loop, name))
-                    raise WrongGuessError
+                    raise _WrongGuessError
             done = chosen + 1
         self._advance(steps, ahead - done, period, skipping)
         machine.weight = self.outer[0]
         self.skips += 1
         self.history.clear()
 
-    def _check_tests(self, lines: list[_Line], periods: Array, skipping: Array) -> None:
+    def _check_tests(self, lines: list[Trend], periods: Array, skipping: Array) -> None:
         for line in lines:
             if line.test not in self.machine.gaps:
                 continue
             gap, lanes = self.machine.gaps[line.test]
-            expected = line.gap + line.slope * periods[..., None]
-            if not _agree(gap, expected, lanes & line.lanes & skipping):
-                self.lore.irregular.add(line.test)
-                if line.test in self.loop.ending_tests:
-                    self.lore.irregular.add(self.loop)
-                    raise WrongGuessError
+            if _agree(gap, line.gap_after(periods[..., None]), lanes & line.lanes & skipping):
+                continue
+            ending = line.test in self.loop.ending_tests
+            untried = ending and line.test not in self.lore.bent
+            (self.lore.bent if untried else self.lore.irregular).add(line.test)
+            if ending:
+                raise _WrongGuessError
 
     def _advance(self, steps: dict[str, Array], periods: Array, period: int, mask: Array) -> None:
         registers, state = self.machine.registers, self._state()
@@ -291,38 +387,3 @@ def _step(before: Array, after: Array) -> Array:
 def _agree(a: Array, b: Array, mask: Array) -> bool:
     differ = a != b
     return not differ.any() or not (differ & mask).any()
-
-
-def _periods_ahead(lines: list[_Line], mask: Array) -> Array:
-    """For each warp, the coming periods in which no comparison turns. 0 if it has left."""
-    ahead = np.where(mask.any(axis=2), _NEVER, 0)
-    for line in lines:
-        if not line.slope.any():
-            continue
-        left = -(line.gap + line.slope) * np.sign(line.slope)
-        nearing = line.lanes & (line.slope != 0) & (left >= 0)
-        periods = -(-left // np.maximum(np.abs(line.slope), 1))
-        ahead = np.minimum(ahead, np.where(nearing, periods, _NEVER).min(axis=2))
-    return ahead
-
-
-def _spread(ahead: Array, samples: int, blocks: int, turn: int) -> Iterable[Array]:
-    """One period from each of `samples` equal parts, in a different place for each block.
-
-    Neighbours mirror each other, which is exact for work that grows evenly. Remainders take turns,
-    which is exact for alignments that repeat every eight passes.
-    """
-    block = np.arange(blocks)[:, None]
-    for sample in range(samples):
-        start, end = ahead * sample // samples, ahead * (sample + 1) // samples
-        share = ((block // 2 + sample // 2 * 3 + turn) * _GOLDEN + 0.5) % 1
-        share = np.where((block + sample) % 2, 1 - share, share)
-        chosen = np.minimum(start + ((end - start) * share).astype(I64), end - 1)
-        yield with_remainder(chosen, start, end, block * samples + sample + turn)
-
-
-def with_remainder(chosen: Array, start: Array, end: Array, remainder: Array) -> Array:
-    """The nearest number to `chosen` with this remainder by 8, if the range holds one."""
-    near = chosen + (remainder - chosen + 4) % 8 - 4
-    near = np.where(near < start, near + 8, np.where(near >= end, near - 8, near))
-    return np.where((start <= near) & (near < end), near, chosen)
