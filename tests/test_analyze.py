@@ -250,6 +250,77 @@ def test_a_launch_that_cannot_run_is_refused(analyze, kernel, launch, message):
         analyze(kernel, **launch)
 
 
+def small(code, gpu="h100", **more):
+    source = f"#include <cstdio>\n#define I (blockIdx.x * blockDim.x + threadIdx.x)\n{code}"
+    return perfmodel.analyze(source, gpu=gpu, grid=1024, block=256, **more)
+
+
+@pytest.mark.parametrize("gpu", ["t4", "h100"])
+@pytest.mark.parametrize(
+    ("declaration", "stride", "sectors"),
+    [
+        ("int s = 4", "s", 16),
+        ("int s[2] = {2, 8}", "s[blockIdx.x % 2]", 20),
+        ("signed char s[2] = {-2, 8}", "s[blockIdx.x % 2] + 4", 20),
+        ("long long s[2] = {2, 8}", "s[blockIdx.x % 2]", 20),
+    ],
+)
+def test_initial_values_of_constants_are_known(declaration, stride, sectors, gpu):
+    kernel = f"__global__ void k(float* y) {{ y[I * ({stride})] = filled[I % 4]; }}"
+    a = small(f"__constant__ float filled[4]; __constant__ {declaration}; {kernel}", gpu)
+    assert a.counters["global_store_sectors"] == sectors * 1024 * 8
+    assert not a.unknowns and any("initial values" in text for text in a.assumptions)
+
+
+@pytest.mark.parametrize("stride", ["s[1]", "s[blockIdx.x % 2]"])
+def test_a_constant_that_the_host_fills_stays_unknown(stride):
+    kernel = f"__global__ void k(float* y) {{ y[I * {stride}] = given[I % 2]; }}"
+    a = small(f"__constant__ int given[2] = {{1, 2}}; __constant__ int s[2]; {kernel}")
+    assert [unknown.use for unknown in a.unknowns] == ["address"]
+
+
+@pytest.mark.parametrize("gpu", ["t4", "h100"])
+@pytest.mark.parametrize(
+    ("statement", "kinds"),
+    [
+        ("y[I] = sinf(I);", set()),
+        ("y[I] = sinf(I) * 0.3;", {"accidental-double"}),
+        ('if (I == 0) printf("%d %f", I, y[0]);', set()),
+    ],
+)
+def test_the_libraries_own_doubles_and_arrays_are_no_findings(statement, kinds, gpu):
+    a = small(f"__global__ void k(float* y) {{ {statement} }}", gpu)
+    assert {f.kind for f in a.findings} - {"local-array" if kinds else ""} == kinds
+
+
+def test_an_enumerator_is_given_by_name():
+    code = "enum class Step { one = 1, four = 4 }; __global__ void k(float* y, Step s) "
+    code += "{ y[I * (int)s] = 1; }"
+    assert small(code, args={"s": "Step::four"}).counters["global_store_sectors"] == 16 * 1024 * 8
+    with pytest.raises(InputError, match="four"):
+        small(code, args={"s": "for"})
+
+
+def test_a_pointer_in_ptx_is_known_by_the_function_that_it_goes_to():
+    code = """__device__ __noinline__ void put(float* y, long i) { y[i] = 1; }
+    __device__ __noinline__ void via(long n, float* y) { put(y, threadIdx.x * n); }
+    extern "C" __global__ void k(float* y, long n) { via(n, y); }"""
+    text = build(code, "k", "9.0").ptx
+    assert [p.kind for p in build(text, "k", "9.0").parameters] == ["pointer", "int"]
+
+
+def test_a_bom_before_windows_text_is_dropped(tmp_path):
+    path = tmp_path / "k.cu"
+    path.write_bytes(b"\xef\xbb\xbf// caf\xe9\r\n__global__ void k(float* y) { *y = 1; }\r\n")
+    assert perfmodel.analyze(path, gpu="t4", grid=1, block=32).kernel == "k"
+
+
+def test_an_error_is_wrapped_on_a_terminal(cli, source, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    error = cli("analyze", str(source), "--gpu", "t4", "--grid", "1", "--block", "32").err
+    assert error.count("\n") > 1 and max(map(len, error.splitlines())) <= 80
+
+
 def test_ptx_needs_no_compiler(source, monkeypatch):
     text = build(source, "add", "7.5").ptx
     monkeypatch.setenv("PERFMODEL_CUDA", "none")

@@ -125,7 +125,7 @@ def test_a_format_1_file_keeps_opening(saved):
     ranges = [[(s.start_bytes, s.end_bytes) for s in b.given.stage_ranges] for b in result.buffers]
     assert ranges == [[(0, 2304), (2304, 4608)], [(0, 2048)], [(4608, 4736)]]
     assert [buffer.given.wavefronts for buffer in result.buffers] == [48, 4, 0]
-    assert (result.total_bytes, result.problems) == (4752, ())
+    assert (result.total_bytes, result.problems) == (4752, ("Tesla T4: has no cp.async",))
     assert [card.missing_ops for card in result.gpus] == [("cp.async",), ()]
 
 

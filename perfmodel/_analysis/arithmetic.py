@@ -24,6 +24,7 @@ def accidental_double(study: Study) -> Iterator[Finding]:
     """FP64 work in a kernel whose data is not double."""
     described = study.described
     doubles = {i: count for i, count in described.executed.items() if i.pipe == "fp64" and count}
+    doubles = {i: count for i, count in doubles.items() if i.place not in study.slow_trigonometry}
     if not any(instruction.flops for instruction in doubles) or _has_double_data(study):
         return
     places = by_place((instruction.place, count) for instruction, count in doubles.items())

@@ -103,7 +103,9 @@ def _assumptions(study: Study) -> Iterator[str]:
         yield f"Counts come from the PTX{unread}. The assembler's changes to it are estimated."
     skipped = any(run.trace.extrapolated for run in sample.runs)
     loops = ", and long loops were extrapolated" if skipped else ""
-    yield f"{sample.blocks:,} of the {workload.blocks:,} blocks were executed{loops}."
+    survey = f" after a survey of {sample.surveyed:,}" if sample.surveyed else ""
+    executed = min(sample.blocks, workload.blocks)
+    yield f"{executed:,} of the {workload.blocks:,} blocks were executed{survey}{loops}."
     if sample.error > _NOTABLE_ERROR:
         yield f"Blocks differ in their work, so totals may be off by about {sample.error:.0%}."
     if build.registers is None:

@@ -13,8 +13,9 @@ from perfmodel._build import ptx
 from perfmodel._hardware.occupancy import most_registers, most_shared_bytes
 from perfmodel._model.accesses import access_cost
 from perfmodel._model.predict import WORTH_MAKING
+from perfmodel._source.accesses import Key
 from perfmodel._warp.costs import WORD_BYTES
-from perfmodel._workload import Phase
+from perfmodel._workload import Access, Phase
 
 # A kernel can seldom give up more than this share without other costs.
 _WITHIN_REACH = 0.2
@@ -22,7 +23,7 @@ _WITHIN_REACH = 0.2
 
 def local_memory(study: Study) -> Iterator[Finding]:
     """Spills and local arrays, priced as if their values stayed in registers."""
-    local, workload, build = study.accesses("local"), study.workload, study.build
+    local, workload, build = _own_local_accesses(study), study.workload, study.build
     if not local:
         return
     places = by_place((key.place, access_cost(access).requests) for access, key in local.items())
@@ -61,6 +62,17 @@ def local_memory(study: Study) -> Iterator[Finding]:
     changed = edits.with_accesses(edits.with_phases(workload, unburdened), dict.fromkeys(local))
     registers = min(most, workload.registers + size_bytes // WORD_BYTES)
     yield study.finding(kind, place, message, replace(changed, registers=registers, local_bytes=0))
+
+
+def _own_local_accesses(study: Study) -> dict[Access, Key]:
+    """Without those of the libraries: printf takes its arguments on the stack."""
+    calls = {i.place for i in study.described.executed if i.rare and i.unmodelled}
+    return {
+        access: key
+        for access, key in study.accesses("local").items()
+        if key.place not in study.slow_trigonometry
+        and not (key.op == "store" and key.place in calls)
+    }
 
 
 def _stack_bytes(study: Study) -> int:

@@ -1,6 +1,7 @@
 """Reads a built kernel, executes a sample of its launch, and prices what that describes."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ from perfmodel._source.workload import Described, describe
 from perfmodel._workload import Access, Space, Workload
 
 _FIRST_WITH_ASYNC_COPY = 8.0
+_ANGLE_TABLE = "__cudart_i2opi_f"
 
 
 class Reading(NamedTuple):
@@ -97,6 +99,22 @@ class Study:
     def data_addressed(self) -> frozenset[Place]:
         """The lines with an address that was made up."""
         return frozenset(place for use, place, _ in self.reading.doubts() if use == "address")
+
+    @cached_property
+    def slow_trigonometry(self) -> frozenset[Place]:
+        """The lines where sinf or its kin reduced a large angle, in a local array and a double."""
+        if _ANGLE_TABLE not in self.build.ptx:
+            return frozenset()
+        # That path converts one integer to a double, and multiplies it once.
+        balance: dict[Place, float] = defaultdict(float)
+        ran = {i: count for i, count in self.described.executed.items() if count}
+        doubles = {i.place for i in ran if i.pipe == "fp64"}
+        for instruction, count in ran.items():
+            if instruction.pipe == "fp64" and instruction.flops:
+                balance[instruction.place] += count
+            elif instruction.name.lower().endswith(".f64.s64"):
+                balance[instruction.place] -= count
+        return frozenset(place for place in doubles if balance[place] < 1)
 
     def accesses(self, space: Space) -> dict[Access, Key]:
         """Those in one space, with where each came from."""

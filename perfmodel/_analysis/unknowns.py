@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from perfmodel._analysis.results import Unknown
 from perfmodel._analysis.study import Study
-from perfmodel._source.passes import DATA_PASSES
+from perfmodel._source.passes import DATA_PASSES, LONG_PATIENCE
 from perfmodel._source.program import Place
 from perfmodel._source.trace import Doubt, Use
 
@@ -38,12 +38,16 @@ def _doubted(study: Study) -> Iterator[Unknown]:
         elif cause == "instruction":
             names = ", ".join(sorted({doubt.name for doubt in doubts}))
             reason = f"{names} at {where}, which is not evaluated. Its result is made up."
+        elif use == "loop" and {doubt.place for doubt in doubts} == {place}:
+            reason = "a test that follows no pattern. Threads that are still in it after "
+            reason += f"{LONG_PATIENCE} passes are taken to run to its count."
         else:
             reason = (
                 f"a value that could not be extrapolated over the loop at {where}. It is taken "
                 "from the passes that were executed."
             )
-        message = f"{place}: {_SUBJECTS[use]} depends on {reason}{_CUT if use == 'loop' else ''}"
+        cut = _CUT if use == "loop" and cause != "loop" else ""
+        message = f"{place}: {_SUBJECTS[use]} depends on {reason}{cut}"
         yield Unknown.model_validate(
             place._asdict() | {"use": use, "cause": cause, "origins": origins, "message": message}
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from math import prod
 
+from perfmodel._build.demangle import demangle
 from perfmodel._build.layouts import Field, element_of, fields_of, is_known
 from perfmodel._build.results import Kind
 from perfmodel._integers import pieces_of
@@ -177,9 +178,12 @@ def _fields(declared: _Node | None) -> Iterator[Field]:
             if member.tag in (_MEMBER, _INHERITANCE) and _LOCATION in member.data | member.numbers:
                 yield from _member(member)
     elif node.tag == _ENUM:
-        values = {child.text(): child.numbers.get(_VALUE, 0) for child in node.children}
+        values = {
+            demangle(child.text()).base.rpartition(":")[2]: child.numbers.get(_VALUE, 0)
+            for child in node.children
+        }
         is_signed = max(values.values(), default=0) < 1 << (8 * size_bytes - 1)
-        yield Field("", f"enum {text}", "int" if is_signed else "uint", None, 0, size_bytes)
+        yield Field("", f"enum {text}", "int" if is_signed else "uint", None, 0, size_bytes, values)
     else:
         kind = _KINDS.get(node.numbers.get(_ENCODING, 0), "opaque")
         yield Field("", text, kind, None, 0, size_bytes)

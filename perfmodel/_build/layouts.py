@@ -1,7 +1,8 @@
 """What the well-known C++ and CUDA types hold."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from perfmodel._build.results import Kind
 
@@ -47,6 +48,7 @@ class Field:
     element: str | None
     offset_bytes: int
     size_bytes: int
+    enumerators: Mapping[str, int] = field(default_factory=dict)
 
     def within(self, prefix: str, offset_bytes: int) -> "Field":
         return replace(

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from perfmodel._errors import InputError, quote
 from perfmodel._integers import round_up
@@ -44,6 +44,8 @@ class Entry:
     line: int | None
     base_bytes: int
     """Where its parameters start in the constant bank."""
+    module: str = field(repr=False)
+    """All the PTX, in which the functions that it calls are."""
 
 
 def without_comments(ptx: str) -> str:
@@ -63,8 +65,18 @@ def entries(ptx: str, architecture: str) -> list[Entry]:
         body = text[entry.end() : end].partition(".func")[0]
         first = _LOCATION.search(body)
         file, line = (names.get(int(first[1])), int(first[2])) if first else (None, None)
-        result.append(Entry(entry[1], entry[2] or "", body, file, line, base_bytes))
+        result.append(Entry(entry[1], entry[2] or "", body, file, line, base_bytes, text))
     return result
+
+
+def callee(caller: Entry, symbol: str) -> Entry | None:
+    """A device function, if the same PTX defines it."""
+    head = rf"\.func\s*(?:\([^()]*\)\s*)?{re.escape(symbol)}\s*\(([^()]*)\)[^{{;()]*\{{"
+    found = re.search(head, caller.module)
+    if not found or ".reg" in found[1]:
+        return None
+    body = re.split(r"\.func|\.entry", caller.module[found.end() :], maxsplit=1)[0]
+    return replace(caller, symbol=symbol, header=found[1], body=body)
 
 
 def slots(entry: Entry) -> list[Slot]:

@@ -1,7 +1,7 @@
 """What a build gives to the executor."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Kind = Literal["pointer", "int", "uint", "bool", "float", "opaque"]
@@ -26,6 +26,7 @@ class Parameter:
     offset_bytes: int
     """From the start of the parameter block, which is c[0x0][0x210] on sm_90."""
     size_bytes: int
+    enumerators: Mapping[str, int] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,7 @@ def _flatten(named: list[tuple[str, list[Field]]], places: list[Slot]) -> Parame
                 index,
                 slot.offset_bytes + part.offset_bytes,
                 part.size_bytes,
+                part.enumerators,
             )
             for part in fields
         ]

@@ -5,14 +5,20 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from perfmodel._build.layouts import Field
-from perfmodel._build.ptx import SYMBOL, Entry, Slot
+from perfmodel._build.ptx import SYMBOL, Entry, Slot, callee, slots
 from perfmodel._build.results import Kind
 
 _STATEMENT = re.compile(r"(?<![\w.$%])([a-z]\w*(?:\.[\w:]+)+)\s+([^;]*);")
 _NAME = re.compile(rf"(?<![\w.]){SYMBOL}")
 _ADDRESS = re.compile(rf"\[\s*({SYMBOL})\s*(?:\+\s*(\d{{1,9}}))?")
+_CALL = re.compile(rf"\bcall(?:\.uni)?\s+(?:\([^()]*\)\s*,\s*)?({SYMBOL})\s*,\s*\(([^()]*)\)")
+_PASSED = re.compile(rf"\bst\.param\.[bus]64\s+\[({SYMBOL})(?:\+0)?\]\s*,\s*({SYMBOL})")
+_MOST_CALL_DEPTH = 8
 # The operands through which an address can pass, counted from the destination.
 _CARRIERS = {"mov": (1,), "add": (1, 2), "sub": (1,), "selp": (1, 2), "mad": (3,), "and": (1,)}
+
+_Called = dict[str, list[bool]]
+"""For each device function, which of its parameters are pointers."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,7 @@ class _Load:
 
 
 class Usage:
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: Entry, depth: int = 0, called: _Called | None = None) -> None:
         self._loads: dict[str, list[_Load]] = defaultdict(list)
         self._origins: dict[str, list[list[str]]] = defaultdict(list)
         self._floats: set[str] = set()
@@ -33,7 +39,24 @@ class Usage:
         self._indirect: set[str] = set()
         for opcode, operands in _STATEMENT.findall(re.sub(r"\.loc\s.*", "", entry.body)):
             self._read(opcode.split("."), operands)
+        if depth < _MOST_CALL_DEPTH:
+            self._follow_calls(entry, depth, {} if called is None else called)
         self._pointers = self._find_pointers()
+
+    def _follow_calls(self, entry: Entry, depth: int, called: _Called) -> None:
+        """A pointer may do nothing but go to a function that was not inlined."""
+        start = 0
+        for call in _CALL.finditer(entry.body):
+            passed, start = dict(_PASSED.findall(entry.body, start, call.start())), call.end()
+            if call[1] not in called:
+                called[call[1]] = []
+                if function := callee(entry, call[1]):
+                    usage = Usage(function, depth + 1, called)
+                    kinds = ([part.kind for part in usage.fields(slot)] for slot in slots(function))
+                    called[call[1]] = [kind == ["pointer"] for kind in kinds]
+            for name, is_pointer in zip(_NAME.findall(call[2]), called[call[1]], strict=False):
+                if is_pointer and name in passed:
+                    self._addresses.add(passed[name])
 
     def _read(self, opcode: list[str], operands: str) -> None:
         names, address = _NAME.findall(operands), _ADDRESS.search(operands)

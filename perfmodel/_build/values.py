@@ -7,13 +7,14 @@ import struct
 from decimal import Decimal
 
 from perfmodel._build.results import Parameter
-from perfmodel._errors import InputError, quote
+from perfmodel._errors import InputError, quote, unknown_name
 from perfmodel._warp.index import Index
 from perfmodel._warp.integers import LONG
 from perfmodel._warp.syntax import MAX_CHARS, Cast, Name, Node, Number, Operation, parse
 
 _WHOLE = re.compile(r"([-+]?(?:0x[0-9a-f]+|0b[01]+|0|[1-9][0-9]*))u?l{0,2}u?")
 _REAL = re.compile(r"([-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+|[1-9][0-9]*|0)(?:e[-+]?[0-9]{1,3})?)f?")
+_ENUMERATOR = re.compile(r"\s*[A-Za-z_][\w:]*\s*")
 _WORDS = {"true": 1, "false": 0, "inf": math.inf, "-inf": -math.inf, "nan": math.nan}
 _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 
@@ -21,6 +22,11 @@ _FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 def pack(parameter: Parameter, given: object) -> tuple[int | float, bytes]:
     """The number that `given` stands for, and its bytes."""
     what = f"{parameter.name} ({parameter.type})"
+    if parameter.enumerators and isinstance(given, str) and _ENUMERATOR.fullmatch(given):
+        name = given.strip().rpartition(":")[2]
+        if name not in parameter.enumerators:
+            raise unknown_name(f"value of {what}", name, list(parameter.enumerators))
+        given = parameter.enumerators[name]
     number = _number(what, given)
     if parameter.kind == "float" and isinstance(given, str) and "/" in given:
         raise InputError(f"{what} has /, which divides whole numbers. Write 1/8 as 0.125.")

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import textwrap
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -48,13 +49,22 @@ def _app(first_argument: str) -> typer.Typer:
     return app
 
 
+def _for_reader(message: str) -> str:
+    """A sentence is wrapped on a terminal only, so that a log keeps it on one line."""
+    if "\n" in message or not sys.stderr.isatty():
+        return message
+    return textwrap.fill(
+        message, 80, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
     words = list(arguments) or ["--help"]
     try:
         _app(words[0])(args=words, prog_name="perfmodel")
     except PerfmodelError as error:
-        print(f"perfmodel: {error}", file=sys.stderr)
+        print(_for_reader(f"perfmodel: {error}"), file=sys.stderr)
         return next(status for kind, status in _EXIT_STATUS.items() if isinstance(error, kind))
     except SystemExit as stop:
         return int(stop.code or 0)

@@ -130,7 +130,11 @@ class Machine:
         registers[ACTIVE] = active
         values = [registers.get(name, ZERO) for name in compute.reads]
         doubts = self.doubts(compute.reads, active)
-        if doubts and compute.kind.startswith("float"):
+        known = compute.known(active, *values) if compute.known else None
+        made_up = compute.kind == "load" and known is None
+        if known is not None:
+            results = known
+        elif doubts and compute.kind.startswith("float"):
             results = self._guess(compute, values)
             # A missing scale factor changes nothing that the data had not made unknown already.
             doubts = frozenset(d for d in doubts if d.kind != "argument") or doubts
@@ -139,7 +143,7 @@ class Machine:
             # A comparison may be joined to a predicate that is not known, and still count.
             if compute.gap and not (doubts and self.doubts(_numbers(compute, values), active)):
                 self.gaps[compute] = compute.gap(*values), active
-        if compute.kind == "load":
+        if made_up:
             doubts = frozenset([Doubt("data", instruction.place)])
         elif compute.kind == "unknown":
             doubts = doubts or frozenset(
@@ -147,7 +151,7 @@ class Machine:
             )
         if len(compute.writes) == 1:
             results = (results,)
-        if compute.kind == "load" or (doubts and compute.kind == "float_to_int"):
+        if made_up or (doubts and compute.kind == "float_to_int"):
             results = [value % value.dtype.type(self.index_range) for value in results]
         unsure = self.doubts(guard[:1], mask) if guard else frozenset()
         for name, value in zip(compute.writes, results, strict=True):

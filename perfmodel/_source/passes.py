@@ -32,7 +32,7 @@ DATA_PASSES = 32
 
 _PERIODS = (1, 2, 3, 4, 5, 6, 8, 12, 16)
 # Passes before giving up on a period for every register, and before looking far ahead for an end.
-_PATIENCE, _LONG_PATIENCE = 2 * max(_PERIODS) + 2, 300
+_PATIENCE, LONG_PATIENCE = 2 * max(_PERIODS) + 2, 300
 _FAR = 1 << 16
 _SAMPLE_WORK, _MOST_SAMPLES = 12_000, 64
 # A survey of passes: how many, through how many threads, in how many steps, and of how many kinds.
@@ -171,13 +171,13 @@ class _Runner:
         # After long enough, a loop with a count is taken to run to it, whatever else could end it.
         erratic = not self.lore.irregular.isdisjoint(loop.ending_tests)
         bending = len(history) <= 3 * period and not self.lore.bent.isdisjoint(loop.ending_tests)
-        if bending or (erratic and self.executed < _LONG_PATIENCE):
+        if bending or (erratic and self.executed < LONG_PATIENCE):
             return False
         mask = history[-1].mask
         lines = list(self._lines(period))
         ahead = periods_ahead([line for line in lines if line.test in loop.ending_tests], mask)
         if (ahead == NEVER).any():
-            if erratic or loop in self.machine.left_on_data or self.executed < _LONG_PATIENCE:
+            if erratic or loop in self.machine.left_on_data or self.executed < LONG_PATIENCE:
                 return False
             if self.looked_far:
                 raise InputError(
@@ -187,7 +187,7 @@ class _Runner:
             self.looked_far, ahead = True, np.minimum(ahead, _FAR)
         ahead = np.minimum(ahead, periods_ahead(lines, mask))
         samples = self._samples(period)
-        if ahead.max() <= max(samples, _LONG_PATIENCE // period * bool(stale or erratic)):
+        if ahead.max() <= max(samples, LONG_PATIENCE // period * bool(stale or erratic)):
             return False
         if erratic:
             self.machine.note("loop", loop.place, [Doubt("loop", loop.place)])
@@ -211,7 +211,7 @@ class _Runner:
         machine, history = self.machine, self.history
         now, mask, _ = history[-1]
         known = [name for name in now if not machine.doubts([name], mask)]
-        patient = self.executed < _LONG_PATIENCE or not self.counted
+        patient = self.executed < LONG_PATIENCE or not self.counted
         ending = [name for name in known if name in self.loop.ending and patient]
         best = None
         for period in _PERIODS:

@@ -66,6 +66,8 @@ class Compute:
     """For an integer comparison, its left side less its right, as int64."""
     pair: tuple[str, str] | None = None
     """Two 32-bit registers that are now the low and high halves of one number."""
+    known: Callable[..., Any] | None = None
+    """For a load, from the active lanes and its reads: its true results, or None."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -127,7 +127,7 @@ class _Lowering:
             assumed = _ASSUMED_OF_CALL if call else _ASSUMED
             fields = {"computes": computes, "unmodelled": assumed, "rare": call}
         name = op.label if op.opcode == "unmodelled" else op.opcode
-        if op.opcode != "unmodelled" and "unmodelled" in fields:
+        if op.opcode == "cvt" or (op.opcode != "unmodelled" and "unmodelled" in fields):
             name = ".".join([name, *op.modifiers])
         reads = tuple(dict.fromkeys(n for read in op.reads for n in self._behind.get(read, [read])))
         if not op.cost and len(reads) <= _FOLDED_READS:

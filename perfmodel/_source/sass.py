@@ -5,12 +5,12 @@ registers and chosen the order in which a warp waits.
 """
 
 import re
-import struct
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from perfmodel._source import sass_memory
+from perfmodel._source.cubin import initial_constants, sections
 from perfmodel._source.program import EXIT, Compute, Guard, Instruction, Memory, Place, Program
 from perfmodel._source.sass_floats import FLOAT
 from perfmodel._source.sass_integers import INTEGER, LOW_HALF
@@ -57,6 +57,7 @@ _NO_RESULT += " CGAERRBAR CCTL PMTRIG"
 _FLOPS = {"FADD": 1, "FMUL": 1, "FFMA": 2, "DADD": 1, "DMUL": 1, "DFMA": 2}
 _FLOPS |= {"HADD2": 2, "HMUL2": 2, "HFMA2": 4, "IDP": 8}
 _SLOW_PATH = re.compile(r"\$__internal_\d+_\$")
+_INITIAL_VALUES = "A __constant__ variable with initial values is taken to keep them."
 
 
 class _Line(NamedTuple):
@@ -76,10 +77,13 @@ def read_sass(
     lines, labels = _parse(listing, names)
     if entry not in labels:
         raise UnreadableError
-    module = Module(ARCHITECTURES[architecture], _section(cubin, f".nv.constant2.{entry}"))
-    reader = _Reader(lines, labels, module, _section(cubin, f".text.{entry}"))
+    parts = sections(cubin)
+    own_constants = parts.get(f".nv.constant2.{entry}", b"")
+    module = Module(ARCHITECTURES[architecture], own_constants, initial_constants(parts))
+    reader = _Reader(lines, labels, module, parts.get(f".text.{entry}", b""))
     reader.inline(entry, "", EXIT, None, 0)
-    return Program(tuple(reader.code), reader.labels, module.constants)
+    notes = (_INITIAL_VALUES,) * module.reads_initial
+    return Program(tuple(reader.code), reader.labels, module.constants, notes=notes)
 
 
 def _parse(listing: str, names: Mapping[str, str]) -> tuple[list[_Line], dict[str, int]]:
@@ -113,17 +117,6 @@ def _mark_low_halves(lines: list[_Line]) -> None:
                 latest[line.operands[0]] = line
             elif low := latest.pop(line.operands[-1], None):
                 low.modifiers.append(LOW_HALF)
-
-
-def _section(cubin: bytes, name: str) -> bytes:
-    """The contents of one section of an ELF file, or nothing."""
-    (table_at,) = struct.unpack_from("<Q", cubin, 0x28)
-    entry_bytes, count, names_index = struct.unpack_from("<3H", cubin, 0x3A)
-    rows = [struct.unpack_from("<I20xQQ", cubin, table_at + n * entry_bytes) for n in range(count)]
-    for name_at, start, size in rows:
-        if cubin.startswith(name.encode() + b"\0", rows[names_index][1] + name_at):
-            return cubin[start : start + size]
-    return b""
 
 
 class _Reader:
@@ -261,6 +254,7 @@ class _Reader:
             elif not line.guard:
                 self.module.data.difference_update(compute.writes)
         fields |= _synchronisation(line) | self._schedule(line)
+        name = ".".join([name, *line.modifiers]) if name == "I2F" else name
         return Instruction(
             name, line.place, guard=line.guard, computes=computes, memory=memory, **fields
         )

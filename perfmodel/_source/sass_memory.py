@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from perfmodel._source import bits
 from perfmodel._source.bits import I32, U32
-from perfmodel._source.program import Array, Guard, Memory
+from perfmodel._source.program import Array, Compute, Guard, Memory
 from perfmodel._source.sass_integers import same
 from perfmodel._source.sass_operands import (
+    USER_BANK,
     Operands,
     Source,
     constant_operand,
@@ -137,9 +139,28 @@ def constant(o: Operands) -> Memory | None:
         o.emit(writes, lambda *v: table.take((address(*v) + offset) // 4, mode="clip"), *sources)
     else:
         _loaded(o, writes, memory, address)
+        if bank == USER_BANK and o.module.initial.given.any():
+            o.module.reads_initial = True
+            o.computes.append(_or_initial(o, o.computes.pop(), memory))
     return memory if re.match(r"R\d", index) and bank not in (2, 4) else None
 
 
-def _part(byte: int, width_bytes: int, signed: bool) -> Callable[[Array], Array]:
+def _or_initial(o: Operands, load: Compute, memory: Memory) -> Compute:
+    """The same load, which is known whenever it falls among initial values."""
+    initial, signed = o.module.initial, o.has("S8", "S16")
+
+    def known(active: Array, *values: Array) -> Array:
+        at = memory.address(*values) + memory.offset_bytes
+        if not (initial.gives(at) | ~active).all():
+            return None
+        if memory.width_bytes < 4:
+            return _part((at % 4).astype(U32), memory.width_bytes, signed)(initial.at(at))
+        words = [initial.at(at + 4 * word) for word in range(len(load.writes))]
+        return words[0] if len(words) == 1 else words
+
+    return replace(load, known=known)
+
+
+def _part(byte: Array, width_bytes: int, signed: bool) -> Callable[[Array], Array]:
     spare = 32 - 8 * width_bytes
     return lambda v: ((v << U32(spare - 8 * byte)).view(I32 if signed else U32) >> spare).view(U32)

@@ -11,6 +11,7 @@ import numpy as np
 
 from perfmodel._source import bits
 from perfmodel._source.bits import F32, F64, I32, I64, U32, U64
+from perfmodel._source.cubin import Initial
 from perfmodel._source.program import (
     BUFFER_BITS,
     FIRST_SYMBOL,
@@ -31,7 +32,7 @@ _LAUNCH_WORDS = {4 * i: f"{'ntid' if i < 3 else 'nctaid'}.{'xyz'[i % 3]}" for i 
 _LAUNCH_WORDS[0x2C] = "dynamic_shared"
 _DRIVER_WORDS = {0x18: 0, 0x1C: SHARED_WINDOW >> 32, 0x20: 0, 0x24: LOCAL_WINDOW >> 32}
 _DRIVER_WORDS[0x28] = STACK_TOP
-_ARGUMENTS, _COMPILER, _SYMBOLS = 0, 2, 4
+_ARGUMENTS, _COMPILER, USER_BANK, _SYMBOLS = 0, 2, 3, 4
 NOWHERE = "discarded"
 
 
@@ -57,6 +58,8 @@ class Module:
 
     parameters_at: int
     compiler_constants: bytes
+    initial: Initial
+    reads_initial: bool = False
     constants: dict[str, Array] = field(default_factory=dict)
     data: set[str] = field(default_factory=set)
     """Registers that hold loaded data, going by the order of the listing."""
@@ -149,6 +152,9 @@ class Operands:
             return module.literal(FIRST_SYMBOL + offset // 8 << BUFFER_BITS >> 8 * (offset % 8))
         if bank == _COMPILER and offset < len(module.compiler_constants):
             return module.literal(*struct.unpack_from("<I", module.compiler_constants, offset))
+        if bank == USER_BANK and module.initial.gives(offset):
+            module.reads_initial = True
+            return module.literal(int(module.initial.at(offset)))
         name, value = f"c{bank}+{offset}", bits.made_up(bits.constant(offset))
         self.emit((name,), lambda: value, kind="unknown" if bank <= _COMPILER else "load")
         return name

@@ -88,8 +88,8 @@ class Scout(Machine):
     ) -> None:
         super()._compute(instruction, compute, active, mask, kept)
         # Made-up data must not set candidates apart, and a shuffle must not bring lanes back.
-        candidates = slice(1 if compute.kind == "load" else None)
         for name in compute.writes:
+            candidates = slice(1 if compute.kind == "load" and name in self.unknown else None)
             self.registers[name] = self.registers[name][candidates, :, :1]
 
     def _random(self) -> Array:
