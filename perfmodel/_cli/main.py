@@ -1,5 +1,6 @@
 """The `perfmodel` command: its subcommands and exit statuses."""
 
+import gc
 import io
 import os
 import sys
@@ -29,6 +30,7 @@ _COMMANDS = {
     "gpus": "gpus",
     "kernels": "predict",
 }
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _EXIT_STATUS = {CheckError: 1, InputError: 2, NoGpuError: 3}
 
 
@@ -75,7 +77,10 @@ def main() -> None:
     """The console script."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    # Imports and readers make objects that live to the end, so frequent collections find nothing.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = run(sys.argv[1:])
+    gc.freeze()
     try:
         sys.stdout.flush()
     except BrokenPipeError:

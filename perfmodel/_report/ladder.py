@@ -76,12 +76,14 @@ def render_sweep(result: Sweep) -> str:
     first = next(point.prediction for point in result.points if point.prediction)
     by_size = result.over in ("size", "m", "n", "k")
     header = [result.over, "Time", rate_unit(first.dtype), "Limit"]
+    fragments = any(p.prediction and "warp_n" in p.prediction.settings for p in result.points)
     if first.launch:
-        fragments = ["Frags"] if "warp_n" in first.settings else []
-        header += ["Waves", "Idle", "Launch"] if by_size else [*fragments, "Regs", "Occ.", "Ways"]
+        held = [*["Frags"] * fragments, "Regs", "Occ.", "Ways"]
+        header += ["Waves", "Idle", "Launch"] if by_size else held
     header += ["Measured", "Error"] if result.measured_by else []
     rows = [
-        [*_point(point, by_size), *[""] * len(header)][: len(header)] for point in result.points
+        [*_point(point, by_size, fragments), *[""] * len(header)][: len(header)]
+        for point in result.points
     ]
     refused = (f"{point.value}: {point.refusal}" for point in result.points if point.refusal)
     warned = (
@@ -108,7 +110,7 @@ def render_sweep(result: Sweep) -> str:
     )
 
 
-def _point(point: SweepPoint, by_size: bool) -> list[str]:
+def _point(point: SweepPoint, by_size: bool, fragments: bool) -> list[str]:
     if (p := point.prediction) is None:
         return [str(point.value), "-"]
     cells = [str(point.value), duration(p.seconds), figures(p.tflops), p.limiter]
@@ -116,8 +118,8 @@ def _point(point: SweepPoint, by_size: bool) -> list[str]:
         launching = p.launch.fixed_seconds / p.seconds
         cells += [figures(p.launch.waves), f"{p.launch.idle_share:.0%}", f"{launching:.0%}"]
     elif held := tightest(p):
-        if "warp_n" in p.settings:
-            cells.append(str(p.settings["warp_m"] * p.settings["warp_n"] // _FRAGMENT_OUTPUTS))
+        outputs = p.settings.get("warp_m", 0) * p.settings.get("warp_n", 0)
+        cells += [str(outputs // _FRAGMENT_OUTPUTS or "")] * fragments
         cells += [str(held[0]), f"{held[1]:.0%}", _worst_ways(p)]
     if measured_s := point.measured_seconds:
         cells += [duration(measured_s), f"{p.seconds / measured_s - 1:+.0%}"]

@@ -128,6 +128,7 @@ class _Reader:
         self.lines, self.starts, self.module, self.binary = lines, labels, module, binary
         self.code: list[Instruction] = []
         self.labels: dict[str, int] = {}
+        self.library: dict[int, Instruction] = {}
         self.low_halves: dict[str, str] = {}
         self.reused: set[tuple[int, int]] = set()
         # A store through a computed address may hit any slot of an array, but never a spill.
@@ -150,8 +151,13 @@ class _Reader:
                 self._call(line, frame, at, depth)
             elif line.opcode in ("BRA", "BRX", "EXIT", "RET", "BPT", "KILL"):
                 self.code += self._branch(line, frame, back)
+            elif caller and at in self.library:
+                # A slow path is called from every division, and reads the same each time.
+                self.code.append(replace(self.library[at], place=caller))
             else:
                 self.code.append(self._instruction(line, frame))
+                if caller and not self.code[-1].memory:
+                    self.library[at] = self.code[-1]
         self.labels[f"{frame}@{end}"] = len(self.code)
         if len(self.code) > MAX_INSTRUCTIONS:
             raise UnreadableError

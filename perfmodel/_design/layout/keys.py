@@ -16,7 +16,7 @@ TOP, BUFFER, ACCESS = "the top of the file", "[[buffer]]", "[[buffer.access]]"
 LOOP = "a loop's range"
 KEYS = {
     TOP: "format_version gpu threads registers other_bytes align_bytes prefer constants buffer",
-    BUFFER: "name dtype rows cols stages reuses pad transposed swizzle offset access",
+    BUFFER: "name dtype rows cols stages reuses pad transposed swizzle offset min_elements access",
     ACCESS: "name op bytes row col along loops let active count allow_ways",
     LOOP: "start stop step",
 }
