@@ -28,6 +28,8 @@ def read_text(path: PathLike, limit_bytes: int) -> str:
             text = data.decode("utf-8-sig")
         except UnicodeDecodeError:
             text = data.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    # A C program that saves NVRTC's buffer whole leaves the string's end in the file.
+    text = text.removesuffix("\0")
     if "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")

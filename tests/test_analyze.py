@@ -315,6 +315,12 @@ def test_a_bom_before_windows_text_is_dropped(tmp_path):
     assert perfmodel.analyze(path, gpu="t4", grid=1, block=32).kernel == "k"
 
 
+def test_ptx_may_end_as_nvrtc_leaves_it(source, tmp_path):
+    path = tmp_path / "k.ptx"
+    path.write_text(build(source, "nothing", "7.5").ptx + "\0")
+    assert perfmodel.analyze(path, "nothing", gpu="t4", grid=1, block=32).kernel == "nothing"
+
+
 def test_an_error_is_wrapped_on_a_terminal(cli, source, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     error = cli("analyze", str(source), "--gpu", "t4", "--grid", "1", "--block", "32").err

@@ -8,8 +8,13 @@ import perfmodel
 
 CHOICES = {"shared_stats", "keep", "halo", "staged"}
 CLEAR_GAIN = 1.1
-# On the H200 this is 11% faster than the direct kernel, and the model calls a tie.
-KNOWN_MISSES = {"conv2d fp32 512 channels=64 filters=32 window=1 halo=1 depth=8"}
+TIE = 1.02
+# On the H200 these are 10 to 15% faster than their alternative, and the model calls a tie.
+KNOWN_MISSES = {
+    "conv2d fp32 512 channels=64 filters=32 window=1 halo=1 depth=8",
+    "softmax fp32 512x50257 threads=1024",
+    "layernorm fp32 20000x1023 threads=128",
+}
 
 
 @pytest.fixture(scope="module")
@@ -40,5 +45,5 @@ def test_the_mean_error(result):
 def test_the_predicted_winner_is_the_measured_one(result):
     pairs = list(clear_pairs(row for row in result.rows if row.group == "operators"))
     assert len(pairs) >= 20
-    wrong = {fast.case for fast, slow in pairs if fast.predicted_seconds >= slow.predicted_seconds}
+    wrong = {a.case for a, b in pairs if b.predicted_seconds < TIE * a.predicted_seconds}
     assert wrong <= KNOWN_MISSES
