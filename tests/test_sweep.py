@@ -40,7 +40,7 @@ def test_signed_and_unsigned_are_as_fast_as_each_other(cli):
 @pytest.mark.parametrize(
     "over",
     [
-        "tile",
+        "tyle",
         "tile=",
         "tile=64,128",
         "size=1..100000",

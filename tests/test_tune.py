@@ -192,7 +192,8 @@ def test_where_nothing_fits_the_nearest_is_named(kernel, settings, changes):
     ],
 )
 def test_bad_input_exits_2(cli, flags, words):
-    outcome = cli("tune", "--kernel", "register", "--gpu", "t4", *flags.split())
+    usual = [flag for flag in ("--kernel=register", "--gpu=t4") if flag.split("=")[0] not in flags]
+    outcome = cli("tune", *usual, *flags.split())
     assert outcome.status == 2 and words in outcome.err and not outcome.out
 
 
