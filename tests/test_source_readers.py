@@ -178,7 +178,7 @@ def test_both_readers_compute_what_python_does(capability):
 
 
 def counts(sample):
-    def key(site, _):
+    def key(site):
         memory = site.memory
         return Key(0, site.instruction.place, site.space, memory.op, memory.width_bytes, False, "")
 

@@ -69,13 +69,13 @@ def analyze(
                 study_launch(code, arguments, shape, card, clock_hz, index_range), None
             )
 
-        from perfmodel._measure import user_kernel
+        from perfmodel._analysis import measuring
 
-        user_kernel.require_scalars(code, arguments)
+        measuring.require_scalars(code, arguments)
         study = study_launch(code, arguments, shape, card, clock_hz, index_range)
         if device.compute_capability != card.compute_capability:
             code = build_for(device.compute_capability)
-        return analysis_of(study, user_kernel.measure(device, study, code, bind(code, given)))
+        return analysis_of(study, measuring.measure(device, study, code, bind(code, given)))
 
 
 def _while_loading(compile_kernel: Callable[[], Build]) -> Build:

@@ -114,16 +114,6 @@ def _cause(study: Study, access: Access) -> _Cause | None:
     )
 
 
-def _streams(study: Study, workload: Workload, buffer: str, op: str) -> list[Stream]:
-    return [
-        stream
-        for stream in workload.streams
-        if stream.op == op
-        and stream.buffer
-        and study.buffer_names.get(stream.buffer.number, "") == buffer
-    ]
-
-
 def _is_contiguous(access: Access) -> bool:
     return bool((np.diff(patterns.usual_addresses(access)) == access.width_bytes).all())
 
@@ -159,7 +149,7 @@ def _overlaps(study: Study, access: Access) -> bool:
     """Whether it is one of a stencil's shifted loads, which cannot all be aligned."""
     buffer = study.described.keys[access].buffer
     loads = [a for a, k in study.accesses("global").items() if (k.buffer, k.op) == (buffer, "load")]
-    streams = _streams(study, study.workload, buffer, "load")
+    streams = study.streams(buffer, "load")
     touched_bytes = sum(_block_bytes(stream) * stream.share for stream in streams)
     asked_bytes = sum(map(patterns.ideal_sectors, loads)) * SECTOR_BYTES / study.workload.blocks
     return access in loads and asked_bytes > 1.5 * touched_bytes
@@ -184,7 +174,7 @@ def _coalesced(study: Study, group: list[Access]) -> Workload:
     for buffer, op in {(every[access].buffer, access.op) for access in group}:
         own = [a for a, key in every.items() if (key.buffer, key.op) == (buffer, op)]
         sectors = (patterns.ideal_sectors(a) if a in group else access_cost(a).sectors for a in own)
-        streams = _streams(study, workload, buffer, op)
+        streams = study.streams(buffer, op)
         touched_bytes = sum(
             _step_bytes(s) * s.share * math.prod(axis.repeats for axis in s.loop_axes + s.grid_axes)
             for s in streams

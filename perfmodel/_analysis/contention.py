@@ -33,13 +33,7 @@ def global_atomics(study: Study) -> Iterator[Finding]:
             groups[key.buffer].append(access)
     for buffer, group in groups.items():
         worst = max(group, key=lambda access: access_cost(access).requests)
-        streams = [
-            stream
-            for stream in workload.streams
-            if stream.op == "atomic"
-            and stream.buffer
-            and study.buffer_names.get(stream.buffer.number, "") == buffer
-        ]
+        streams = study.streams(buffer, "atomic")
         spans = (len(study.described.spans[s.buffer.number]) for s in streams if s.buffer)
         addresses = pieces_of(max(spans, default=0), worst.width_bytes)
         updates = sum(access_cost(a).requested_bytes / a.width_bytes for a in group)

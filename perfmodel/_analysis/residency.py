@@ -9,7 +9,6 @@ from perfmodel._analysis.lines import by_place
 from perfmodel._analysis.results import Finding, FindingKind
 from perfmodel._analysis.study import Study
 from perfmodel._analysis.words import counted, elsewhere
-from perfmodel._build import ptx
 from perfmodel._hardware.occupancy import most_registers, most_shared_bytes
 from perfmodel._model.accesses import access_cost
 from perfmodel._model.predict import WORTH_MAKING
@@ -76,9 +75,8 @@ def _own_local_accesses(study: Study) -> dict[Access, Key]:
 
 
 def _stack_bytes(study: Study) -> int:
-    build = study.build
-    bodies = (e.body for e in ptx.entries(build.ptx, build.architecture) if e.symbol == build.entry)
-    return sum(map(int, re.findall(r"\.local\b[^;\[]*\.b8[^;\[]*\[(\d{1,9})\]", next(bodies))))
+    body = study.build.definition.body
+    return sum(map(int, re.findall(r"\.local\b[^;\[]*\.b8[^;\[]*\[(\d{1,9})\]", body)))
 
 
 def one_more_block(study: Study) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from perfmodel._build.arguments import Arguments, missing_error
 from perfmodel._build.results import Build
 from perfmodel._errors import InputError
 from perfmodel._hardware.occupancy import most_registers
-from perfmodel._hardware.spec import TENSOR_PAIRS, Gpu
+from perfmodel._hardware.spec import FIRST_WITH_ASYNC_COPY, TENSOR_PAIRS, Gpu
 from perfmodel._model.demand import demand
 from perfmodel._model.timing import Timing, at_clock, clocks
 from perfmodel._source import INDEX_RANGE
@@ -27,9 +27,8 @@ from perfmodel._source.sass import ARCHITECTURES, read_sass
 from perfmodel._source.sass_operands import UnreadableError
 from perfmodel._source.trace import Doubt, Use
 from perfmodel._source.workload import Described, describe
-from perfmodel._workload import Access, Space, Workload
+from perfmodel._workload import Access, Space, Stream, Workload
 
-_FIRST_WITH_ASYNC_COPY = 8.0
 _ANGLE_TABLE = "__cudart_i2opi_f"
 
 
@@ -119,6 +118,16 @@ class Study:
     def accesses(self, space: Space) -> dict[Access, Key]:
         """Those in one space, with where each came from."""
         return {access: key for access, key in self.described.keys.items() if key.space == space}
+
+    def streams(self, buffer: str, op: str) -> list[Stream]:
+        """The loads, stores or atomics through one pointer."""
+        return [
+            stream
+            for stream in self.workload.streams
+            if stream.op == op
+            and stream.buffer
+            and self.buffer_names.get(stream.buffer.number, "") == buffer
+        ]
 
     def text(self, place: Place) -> str:
         """A line of the source, or nothing if it is not at hand."""
@@ -217,9 +226,9 @@ def _check_units(study: Study) -> None:
                 f"the {gpu.name} has no rate for that. It has: {', '.join(have) or 'none'}."
             )
         copies = any(memory.asynchronous for memory in instruction.memory)
-        if copies and float(gpu.compute_capability) < _FIRST_WITH_ASYNC_COPY:
+        if copies and float(gpu.compute_capability) < FIRST_WITH_ASYNC_COPY:
             raise InputError(
                 f"{instruction.place} uses cp.async, which needs compute capability "
-                f"{_FIRST_WITH_ASYNC_COPY}, and the {gpu.name} has {gpu.compute_capability}. "
+                f"{FIRST_WITH_ASYNC_COPY}, and the {gpu.name} has {gpu.compute_capability}. "
                 "Name a newer card, such as a100."
             )

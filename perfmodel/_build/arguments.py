@@ -25,9 +25,7 @@ class Arguments:
 def bind(build: Build, given: Mapping[str, object]) -> Arguments:
     if not isinstance(given, Mapping):
         raise InputError(f"arguments must be given by name, as {{'n': 4096}}, not {quote(given)}.")
-    entries = ptx.entries(build.ptx, build.architecture)
-    entry = next(entry for entry in entries if entry.symbol == build.entry)
-    slots = ptx.slots(entry)
+    slots = ptx.slots(build.definition)
     data = bytearray(slots[-1].offset_bytes + slots[-1].size_bytes if slots else 0)
     values: dict[str, int | float] = {}
     owners: dict[int, str] = {}

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
+
+from perfmodel._build.ptx import Entry, entries
 
 Kind = Literal["pointer", "int", "uint", "bool", "float", "opaque"]
 
@@ -60,3 +63,8 @@ class Build:
     """The user's own files, the main one first, by their names in the SASS and the PTX."""
     notes: tuple[str, ...]
     """Assumptions, in sentences."""
+
+    @cached_property
+    def definition(self) -> Entry:
+        """The kernel's own part of the PTX."""
+        return next(e for e in entries(self.ptx, self.architecture) if e.symbol == self.entry)

@@ -17,13 +17,11 @@ from perfmodel._cli.common import (
     progress,
     write_page,
 )
-from perfmodel._cli.predict import K, M, N, Set, Size
+from perfmodel._cli.predict import K, Kernel, M, N, Set, Size
 
 
 def choices(
-    kernel: Annotated[
-        str, typer.Option("--kernel", metavar="NAME", help="A kernel: see `perfmodel kernels`.")
-    ],
+    kernel: Kernel,
     gpu: Gpu,
     dtype: Dtype = None,
     size: Size = None,

@@ -25,6 +25,7 @@ from perfmodel._cli.common import (
 from perfmodel._errors import InputError, fold
 
 _KERNEL = typer.Option("--kernel", metavar="NAME", help="A kernel: see `perfmodel kernels`.")
+Kernel = Annotated[str, _KERNEL]
 Size = Annotated[
     int | None,
     typer.Option(metavar="N", help="Each of m, n and k that the kernel has. [default: its own]"),
@@ -143,7 +144,7 @@ def ladder(
 
 
 def sweep(
-    kernel: Annotated[str, _KERNEL],
+    kernel: Kernel,
     gpu: Gpu,
     over: Annotated[
         str,

@@ -18,15 +18,13 @@ from perfmodel._cli.common import (
     progress,
     write_page,
 )
-from perfmodel._cli.predict import K, M, N, Size
+from perfmodel._cli.predict import K, Kernel, M, N, Size
 from perfmodel._design.tune import LIMIT, TOP
 from perfmodel._errors import InputError, quote
 
 
 def tune(
-    kernel: Annotated[
-        str, typer.Option("--kernel", metavar="NAME", help="A kernel: see `perfmodel kernels`.")
-    ],
+    kernel: Kernel,
     gpu: Gpu,
     dtype: Dtype = None,
     size: Size = None,

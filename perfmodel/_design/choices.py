@@ -138,8 +138,7 @@ def _each_setting(case: Case) -> Iterator[Change]:
                 [v for v in values if v > case[name]],
             )
             for value in below[-1:] + above[:1]:
-                words = f"Set {name} to {value}"
-                yield Change(words, case.kernel.name, {**case.settings, name: value})
+                yield case.change(f"Set {name} to {value}", **{name: value})
 
 
 def _differing(settings: Mapping[str, int], base: Case) -> dict[str, int]:

@@ -8,11 +8,11 @@ from perfmodel._design.tuning_results import Axis, Space
 from perfmodel._design.tuning_search import Point, distance, estimate
 from perfmodel._design.tuning_space import (
     configured,
-    setting_of,
     usual_values,
 )
 from perfmodel._errors import InputError
 from perfmodel._hardware.spec import Gpu
+from perfmodel._kernels.catalog import setting_of
 from perfmodel._kernels.kernel import Case
 
 _MANY_VALUES = 16

@@ -8,7 +8,7 @@ from itertools import islice, product
 
 from perfmodel._design.tuning_results import Axis
 from perfmodel._errors import InputError, choose, quote
-from perfmodel._kernels.catalog import draft_case, members
+from perfmodel._kernels.catalog import draft_case, members, setting_of
 from perfmodel._kernels.kernel import Case, Kernel, Setting
 
 Over = Mapping[str, Iterable[int] | None]
@@ -16,11 +16,6 @@ Over = Mapping[str, Iterable[int] | None]
 MAX_COMBINATIONS = 200_000
 MAX_VALUES = 2000
 FEW_VALUES = 4
-
-
-def setting_of(kernel: Kernel, name: str) -> Setting:
-    """The setting whose rule a name's values follow."""
-    return kernel.settings[members(kernel, name)[0]]
 
 
 def usual_values(setting: Setting) -> tuple[int, ...]:

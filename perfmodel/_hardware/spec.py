@@ -31,6 +31,7 @@ SECTIONS: tuple[Section, ...] = get_args(Section)
 Value = float | tuple[float, ...]
 
 WARP_THREADS = 32
+FIRST_WITH_ASYNC_COPY = 8.0
 NUMBER_TYPES = ("fp64", "fp32", "tf32", "fp16", "bf16", "fp8", "int32", "int8")
 # Tensor cores' (input, accumulator) pairs. An input's first pair is its usual one.
 TENSOR_PAIRS = (

@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,7 +20,7 @@ _MAX_LABEL_CHARS = 200
 _MAX_LIST_ITEMS = 64
 # tomllib's time grows with the square of a dotted key's depth.
 _KEY_PART = r"""(?:[\w-]{1,99}|"(?:[^"\\\n]|\\.){0,99}"|'[^'\n]{0,99}')"""
-DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{32}}")
+_DEEP_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{32}}")
 
 
 @dataclass
@@ -81,17 +81,22 @@ def _string(text: str) -> str:
 
 
 def _toml(text: str) -> dict[str, Any]:
+    example = 'A figure looks like boost_clock_hz = { value = 1590, unit = "MHz" }.'
+    return parse_toml(
+        text, "it is nested too deeply. A spec has sections of figures.", lambda _: f". {example}"
+    )
+
+
+def parse_toml(text: str, too_deep: str, advice: Callable[[str], str]) -> dict[str, Any]:
+    """A user's tables. `advice` gives what follows tomllib's message about a mistake."""
     try:
-        if DEEP_KEY.search(text):
+        if _DEEP_KEY.search(text):
             raise RecursionError
         return tomllib.loads(text)
     except RecursionError:
-        raise InputError("it is nested too deeply. A spec has sections of figures.") from None
+        raise InputError(too_deep) from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"it is not valid TOML: {str(error)[:200]}. A figure looks like "
-            'boost_clock_hz = { value = 1590, unit = "MHz" }.'
-        ) from None
+        raise InputError(f"it is not valid TOML: {str(error)[:200]}{advice(str(error))}") from None
     except ValueError:
         raise InputError("it holds a number with too many digits.") from None
 

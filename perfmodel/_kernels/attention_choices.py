@@ -20,35 +20,31 @@ _TILE_WORDS = {
 }
 
 
-def _change(case: Case, words: str, **settings: int) -> Change:
-    return Change(words, case.kernel.name, {**case.settings, **settings})
-
-
 def _resized(case: Case, name: str, value: int) -> Change:
-    return _change(case, _TILE_WORDS[name].format(value), **{name: value})
+    return case.change(_TILE_WORDS[name].format(value), **{name: value})
 
 
 def _stages(case: Case, stages: int) -> Change:
     words = (
         f"Copy the keys {stages - 1} ahead" if stages > 1 else "Copy each tile when it is needed"
     )
-    return _change(case, words.replace("1 ahead", "a tile ahead"), stages=stages)
+    return case.change(words.replace("1 ahead", "a tile ahead"), stages=stages)
 
 
 def _k_tile(case: Case, transposed: int, pad_bytes: int) -> Change:
     words = "Transpose K" if transposed else "Keep K's rows as they are"
     words += f", padded by {pad_bytes} bytes" if pad_bytes else ", with no padding"
-    return _change(case, words, k_transposed=transposed, k_pad=pad_bytes)
+    return case.change(words, k_transposed=transposed, k_pad=pad_bytes)
 
 
 def _other_half2(case: Case) -> Change:
     words = "Take halves one at a time" if case["half2"] else "Take halves in pairs, as half2"
-    return _change(case, words, half2=1 - case["half2"])
+    return case.change(words, half2=1 - case["half2"])
 
 
 def _other_tensor(case: Case) -> Change:
     words = f"Multiply on {'the ordinary' if case['tensor'] else 'tensor'} cores"
-    return _change(case, words, tensor=1 - case["tensor"])
+    return case.change(words, tensor=1 - case["tensor"])
 
 
 def _other_version(case: Case) -> Change:
@@ -71,7 +67,7 @@ def alternatives(case: Case) -> Iterator[Change]:
     yield _other_tensor(case)
     yield from (_stages(case, n) for n in SETTINGS["stages"].allowed if n != case["stages"])
     if case.kernel.name == FUSED:
-        yield from (_change(case, _EXP_WORDS[e], exp=e.value) for e in Exp if e != case["exp"])
+        yield from (case.change(_EXP_WORDS[e], exp=e.value) for e in Exp if e != case["exp"])
     yield _other_version(case)
 
 
@@ -87,7 +83,7 @@ def improvements(case: Case) -> Iterator[Change]:
     if case["k_transposed"] or case["k_pad"] % (2 * VECTOR_BYTES) == 0:
         yield _k_tile(case, 0, VECTOR_BYTES)
     if case["exp"] != Exp.REGISTERS:
-        yield _change(case, _EXP_WORDS[Exp.REGISTERS], exp=Exp.REGISTERS.value)
+        yield case.change(_EXP_WORDS[Exp.REGISTERS], exp=Exp.REGISTERS.value)
     if case["stages"] != 2:
         yield _stages(case, 2)
     if case.m < case["tile_m"]:

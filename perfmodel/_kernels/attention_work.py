@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from perfmodel._hardware.spec import Gpu
+from perfmodel._hardware.spec import FIRST_WITH_ASYNC_COPY, Gpu
 from perfmodel._kernels.attention_tiles import HALF_BYTES, VECTOR, VECTOR_BYTES, Layout, Tile
 from perfmodel._kernels.patterns import Patch, Span, global_access, patch, shared_access, thread_ids
 from perfmodel._warp.costs import INACTIVE, WARP_LANES, Lanes
@@ -27,7 +27,7 @@ _TRANSPOSING = Patch(16, 2 * VECTOR, LANE // 2, LANE % 2 * VECTOR, LANE >= 0)
 
 def has_async_copies(gpu: Gpu) -> bool:
     """cp.async came with Ampere, as did mma's full depth and packed conversions to half."""
-    return float(gpu.compute_capability) >= 8
+    return float(gpu.compute_capability) >= FIRST_WITH_ASYNC_COPY
 
 
 class Matrix(NamedTuple):

@@ -104,6 +104,11 @@ def members(kernel: Kernel, name: str) -> tuple[str, ...]:
     return (name,) if name in kernel.settings else ("tile_m", "tile_n")
 
 
+def setting_of(kernel: Kernel, name: str) -> Setting:
+    """The setting whose rule a name's values follow."""
+    return kernel.settings[members(kernel, name)[0]]
+
+
 def _nearest_allowed(
     kernel: str,
     dtype: str | None,
@@ -143,9 +148,8 @@ def _settings(kernel: Kernel, given: object) -> tuple[dict[str, int], dict[str, 
     refusals = {}
     # The whole tile comes first, so that one side may then differ.
     for name in sorted(named, key=lambda name: name != "tile"):
-        moved = members(kernel, name)
-        value, refusal = _value(name, named[name], kernel.settings[moved[0]])
-        values |= dict.fromkeys(moved, value)
+        value, refusal = _value(name, named[name], setting_of(kernel, name))
+        values |= dict.fromkeys(members(kernel, name), value)
         if refusal:
             refusals[name] = refusal
     return values, refusals

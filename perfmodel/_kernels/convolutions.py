@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from perfmodel._errors import InputError
 from perfmodel._formula import formula, ratio
 from perfmodel._hardware.spec import Gpu
 from perfmodel._kernels.kernel import (
@@ -51,11 +50,7 @@ class Conv2d(CudaKernel):
     def check(self, case: Case) -> None:
         layout = WindowLayout(case)
         check_block(layout.threads, layout.shared_bytes)
-        if layout.budget.wanted > layout.budget.registers:
-            raise InputError(
-                f"these tiles need about {layout.budget.wanted} registers a thread, and a block of "
-                f"this size leaves {layout.budget.registers}, so they would spill to memory."
-            )
+        layout.budget.refuse_spills(squeeze=0)
 
     def program(self, case: Case) -> Program:
         layout = WindowLayout(case)
@@ -89,16 +84,13 @@ class Conv2d(CudaKernel):
         return window_workload(WindowLayout(case))
 
     def changes(self, case: Case) -> Iterator[Change]:
-        def change(words: str, **settings: int) -> Change:
-            return Change(words, self.name, {**case.settings, **settings})
-
         if case["halo"]:
-            yield change("Read the windows directly, and leave their overlap to L1", halo=0)
+            yield case.change("Read the windows directly, and leave their overlap to L1", halo=0)
         else:
-            yield change("Stage a tile with its halo in shared memory", halo=1)
+            yield case.change("Stage a tile with its halo in shared memory", halo=1)
         rows, filters = case["thread_rows"], case["thread_filters"]
-        yield change(f"Give each thread {2 * rows} rows", thread_rows=2 * rows)
+        yield case.change(f"Give each thread {2 * rows} rows", thread_rows=2 * rows)
         if filters < case["filters"]:
-            yield change(f"Give each thread {2 * filters} filters", thread_filters=2 * filters)
+            yield case.change(f"Give each thread {2 * filters} filters", thread_filters=2 * filters)
         if rows > 1:
-            yield change("Halve a thread's rows, for more warps", thread_rows=rows // 2)
+            yield case.change("Halve a thread's rows, for more warps", thread_rows=rows // 2)

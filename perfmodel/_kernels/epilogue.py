@@ -76,18 +76,15 @@ class Epilogue(TensorRegister):
         )
 
     def changes(self, case: Case) -> Iterator[Change]:
-        def change(words: str, **settings: int) -> Change:
-            return Change(words, self.name, {**case.settings, **settings})
-
         # Rows that are written together miss one another's banks if their pitch is an odd
         # multiple of what a fragment puts in each, and it must be a multiple of 16 bytes.
         pad = 32 if _output_bytes(case) == WORD_BYTES else 16
         pad *= (case["warp_n"] * _output_bytes(case) // pad + 1) % 2
         if not case["staged"]:
-            yield change("Stage C in shared memory, for 16-byte stores", staged=1, out_pad=pad)
+            yield case.change("Stage C in shared memory, for 16-byte stores", staged=1, out_pad=pad)
         else:
-            yield change(f"Pad each staged row by {pad} bytes", out_pad=pad)
-            yield change("Store C straight from its fragments", staged=0)
+            yield case.change(f"Pad each staged row by {pad} bytes", out_pad=pad)
+            yield case.change("Store C straight from its fragments", staged=0)
         for words, kernel, settings in super().changes(case):
             own = {name: case[name] for name in _OWN_SETTINGS}
             yield Change(words, kernel, {**own, **settings})

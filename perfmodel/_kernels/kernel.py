@@ -101,6 +101,10 @@ class Case:
         """The sizes that the kernel has."""
         return {name: getattr(self, name) for name in self.kernel.dimensions}
 
+    def change(self, words: str, **settings: int) -> Change:
+        """The same kernel with some other settings."""
+        return Change(words, self.kernel.name, {**self.settings, **settings})
+
     def resized(self, m: int, n: int, k: int) -> "Case":
         """The same kernel at another size."""
         sizes = zip("mnk", (m, n, k), strict=True)

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from perfmodel._errors import InputError
 from perfmodel._hardware.spec import Gpu
-from perfmodel._integers import pieces_of
+from perfmodel._integers import pieces_of, round_up
 from perfmodel._kernels.kernel import MAX_THREADS
 from perfmodel._warp.costs import WARP_LANES
 
 _FILE_REGISTERS = 65536
 _MOST_REGISTERS = 255
 _GRANULE = 8
+_MOST_IN_GRANULES = _MOST_REGISTERS // _GRANULE * _GRANULE
 _SCHEDULERS = 4
 # ptxas can save about this many by recomputing addresses, before it has to spill.
 _SQUEEZE = 16
@@ -30,9 +31,9 @@ class Budget(NamedTuple):
     registers: int
     min_blocks: int
 
-    def refuse_spills(self) -> None:
+    def refuse_spills(self, squeeze: int = _SQUEEZE) -> None:
         """Refuse tiles that cannot stay in registers."""
-        if self.wanted - _SQUEEZE > self.registers:
+        if self.wanted - squeeze > self.registers:
             raise InputError(
                 f"these tiles need about {self.wanted} registers a thread, and a block of this "
                 f"size leaves {self.registers}, so they would spill to memory."
@@ -47,6 +48,17 @@ def budget(wanted: int, threads: int) -> Budget:
     while min_blocks > 1 and _allowed(threads, min_blocks) < least:
         min_blocks -= 1
     return Budget(wanted, min(wanted, _allowed(threads, min_blocks)), min_blocks)
+
+
+def bounded(wanted: int, threads: int) -> Budget:
+    """What operators/bounds.cuh holds a thread to, in whole granules, if one block fits."""
+    registers = max(_LEAN_REGISTERS, round_up(wanted, _GRANULE))
+    return Budget(wanted, min(registers, _FILE_REGISTERS // threads, _MOST_IN_GRANULES), 1)
+
+
+def granted(registers: int, threads: int) -> int:
+    """The most registers that leave room for as many blocks. The bound is stated in blocks."""
+    return min(_allowed(threads, _FILE_REGISTERS // (registers * threads)), _MOST_IN_GRANULES)
 
 
 def _allowed(threads: int, blocks: int) -> int:

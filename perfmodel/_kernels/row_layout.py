@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from perfmodel._integers import pieces_of
-from perfmodel._kernels.bounds import bounded
 from perfmodel._kernels.kernel import MAX_THREADS, Case
+from perfmodel._kernels.registers import bounded
 from perfmodel._warp.costs import WARP_LANES, WORD_BYTES
 
 READ_AGAIN, IN_REGISTERS, IN_SHARED = range(3)

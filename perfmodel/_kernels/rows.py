@@ -84,29 +84,28 @@ class _RowKernel(CudaKernel):
         return row_workload(self._layout(case))
 
     def changes(self, case: Case) -> Iterator[Change]:
-        def change(words: str, **settings: int) -> Change:
-            return Change(words, self.name, {**case.settings, **settings})
-
         if case["shared_stats"]:
-            yield change("Combine the statistics in registers, by shuffles", shared_stats=0)
+            yield case.change("Combine the statistics in registers, by shuffles", shared_stats=0)
         if case["vector"] < 4 and case.n % (2 * case["vector"]) == 0:
-            yield change("Load several floats at a time", vector=4)
+            yield case.change("Load several floats at a time", vector=4)
         fitting = self._layout(case).fitting_threads
         if fitting < case["threads"]:
-            yield change(f"Give a row {fitting} threads, so that each does more", threads=fitting)
+            yield case.change(
+                f"Give a row {fitting} threads, so that each does more", threads=fitting
+            )
         if case["keep"] != IN_REGISTERS:
-            yield change("Keep the row in registers", keep=IN_REGISTERS)
+            yield case.change("Keep the row in registers", keep=IN_REGISTERS)
         if fitting > case["threads"]:
-            yield change(f"Give a row {fitting} threads", threads=fitting)
+            yield case.change(f"Give a row {fitting} threads", threads=fitting)
             if case["keep"] != IN_REGISTERS:
                 words = f"Keep the row in the registers of {fitting} threads"
-                yield change(words, threads=fitting, keep=IN_REGISTERS)
+                yield case.change(words, threads=fitting, keep=IN_REGISTERS)
         if case["keep"] != IN_SHARED:
-            yield change("Keep the row in shared memory", keep=IN_SHARED)
+            yield case.change("Keep the row in shared memory", keep=IN_SHARED)
         if case["keep"] != READ_AGAIN:
-            yield change("Read the row again, so that more blocks fit", keep=READ_AGAIN)
+            yield case.change("Read the row again, so that more blocks fit", keep=READ_AGAIN)
         if not case["shared_stats"]:
-            yield change("Combine the statistics in shared memory", shared_stats=1)
+            yield case.change("Combine the statistics in shared memory", shared_stats=1)
 
 
 class Softmax(_RowKernel):

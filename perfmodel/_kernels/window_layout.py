@@ -3,8 +3,8 @@
 import math
 
 from perfmodel._integers import pieces_of, round_up
-from perfmodel._kernels.bounds import bounded, granted
 from perfmodel._kernels.kernel import Case
+from perfmodel._kernels.registers import bounded, granted
 from perfmodel._warp.costs import WARP_LANES, WORD_BYTES
 
 VECTOR_FLOATS = 4

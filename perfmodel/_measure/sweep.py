@@ -8,7 +8,7 @@ from typing import Any
 from perfmodel._errors import InputError, checked_clock_hz, choose, quote
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._hardware.spec import Gpu
-from perfmodel._kernels.catalog import KERNELS, find_kernel, make_case, members
+from perfmodel._kernels.catalog import KERNELS, find_kernel, make_case, setting_of
 from perfmodel._kernels.kernel import Case, Kernel
 from perfmodel._measure import runner
 from perfmodel._measure.device import open_device
@@ -119,7 +119,7 @@ def _every_value(kernel: Kernel, over: str) -> Sequence[int | str]:
         return _VECTOR_SIZES if len(kernel.dimensions) == 1 else MATRIX_SIZES
     if over == "dtype":
         return [dtype for dtype, kernels in KERNELS.items() if kernel.name in kernels]
-    allowed = kernel.settings[members(kernel, over)[0]].allowed
+    allowed = setting_of(kernel, over).allowed
     if len(allowed) > MAX_POINTS:
         raise InputError(
             f"{over} allows {len(allowed):,} values, and a sweep takes {MAX_POINTS}. List some, "

@@ -29,14 +29,14 @@ class Key(NamedTuple):
     collisions: Collisions = "serial"
 
 
-def accesses(sample: Sample, key_of: Callable[[Site, Request], Key]) -> dict[Key, Access]:
+def accesses(sample: Sample, key_of: Callable[[Site], Key]) -> dict[Key, Access]:
     """One access for each key."""
     parts: dict[Key, dict[int, list[Array]]] = defaultdict(dict)
     for (trace, _, _), weights in zip(sample.runs, sample.weights, strict=True):
         tables: dict[tuple[int, int], tuple[Array, Array]] = {}
         most = max(_LEAST_PATTERNS, 8 * _MOST_PATTERNS // sum(map(len, trace.requests.values()), 1))
         for site, requests in trace.requests.items():
-            part = parts[key_of(site, requests[0])]
+            part = parts[key_of(site)]
             for request in requests:
                 # Unrolled code asks for the same patterns at many offsets.
                 same = id(request.patterns), id(request.weight)

@@ -12,6 +12,9 @@ from perfmodel._workload import Collisions, Operation, Pipe, Space
 
 Array = Any
 
+MAX_CALL_DEPTH = 8
+MAX_INSTRUCTIONS = 100_000
+
 EXIT = "exit"
 """The label that ends a thread."""
 ACTIVE = "active"

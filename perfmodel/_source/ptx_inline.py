@@ -4,13 +4,10 @@ from itertools import count
 
 from perfmodel._errors import InputError, quote
 from perfmodel._source import ptx_forms
-from perfmodel._source.program import EXIT, Guard, Place
+from perfmodel._source.program import EXIT, MAX_CALL_DEPTH, MAX_INSTRUCTIONS, Guard, Place
 from perfmodel._source.ptx_code import Op, temporary
 from perfmodel._source.ptx_operands import Frame, Layout, Operands
 from perfmodel._source.ptx_syntax import split
-
-MAX_CALL_DEPTH = 8
-MAX_INSTRUCTIONS = 100_000
 
 
 class Inliner:

@@ -11,7 +11,17 @@ from typing import Any, NamedTuple
 
 from perfmodel._source import sass_memory
 from perfmodel._source.cubin import initial_constants, sections
-from perfmodel._source.program import EXIT, Compute, Guard, Instruction, Memory, Place, Program
+from perfmodel._source.program import (
+    EXIT,
+    MAX_CALL_DEPTH,
+    MAX_INSTRUCTIONS,
+    Compute,
+    Guard,
+    Instruction,
+    Memory,
+    Place,
+    Program,
+)
 from perfmodel._source.sass_floats import FLOAT
 from perfmodel._source.sass_integers import INTEGER, LOW_HALF
 from perfmodel._source.sass_operands import (
@@ -26,8 +36,6 @@ from perfmodel._workload import Pipe
 ARCHITECTURES = {"sm_70": 0x160, "sm_75": 0x160, "sm_80": 0x160, "sm_86": 0x160}
 ARCHITECTURES |= {"sm_87": 0x160, "sm_89": 0x160, "sm_90": 0x210, "sm_90a": 0x210}
 """Those whose code can be read, with where their arguments start in constant bank 0."""
-MAX_CALL_DEPTH = 8
-MAX_INSTRUCTIONS = 100_000
 
 _LINE = re.compile(r"\s*/\*([0-9a-f]+)\*/\s+(?:@(!?)(\w+) +)?([\w.]+)([^;]*);")
 _FILE = re.compile(r'\s*//## File "(.*?)", line (\d+)')

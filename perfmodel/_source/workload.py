@@ -13,7 +13,7 @@ from perfmodel._source.program import Array, Instruction, Place
 from perfmodel._source.sampling import Sample
 from perfmodel._source.schedule import Schedule, Waits, schedule
 from perfmodel._source.streams import reaches, spans, streams
-from perfmodel._source.trace import Request, Site
+from perfmodel._source.trace import Site
 from perfmodel._warp.costs import LINE_BYTES
 from perfmodel._workload import Access, Phase, Pipe, Workload
 
@@ -56,7 +56,7 @@ def describe(
     phase_of = {instruction: numbers[phase] for instruction, phase in plan.phase_of.items()}
     reached = reaches(sample)
 
-    def key_of(site: Site, _: Request) -> Key:
+    def key_of(site: Site) -> Key:
         memory, instruction = site.memory, site.instruction
         buffer = buffer_names.get(reached[site][0], "") if site in reached else ""
         buffer = "spill" if memory.spill else buffer

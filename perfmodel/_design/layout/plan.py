@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from perfmodel._design.layout.maps import Layout
+from perfmodel._hardware.spec import FIRST_WITH_ASYNC_COPY
 from perfmodel._integers import round_up
 from perfmodel._warp.costs import WARP_LANES
 from perfmodel._warp.index import Index
@@ -44,7 +45,7 @@ OPS = {
     for op in (
         Op("load", "load"),
         Op("store", "store"),
-        Op("cp.async", "store", (4, 8, 16), since_capability=8.0),
+        Op("cp.async", "store", (4, 8, 16), since_capability=FIRST_WITH_ASYNC_COPY),
         *_LDMATRIX,
     )
 }

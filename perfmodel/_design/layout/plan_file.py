@@ -1,7 +1,6 @@
 """The plan's stored format: from TOML, or a dict of the same shape, to a Plan."""
 
 import math
-import tomllib
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +12,7 @@ from perfmodel._design.layout.plan import Buffer, Plan
 from perfmodel._design.layout.written import MAX_OFFSET, Written
 from perfmodel._errors import InputError, choose, fold, quote, unknown_name, whole_number
 from perfmodel._files import PathLike, read_text
-from perfmodel._hardware.spec_file import DEEP_KEY, MAX_FILE_BYTES
+from perfmodel._hardware.spec_file import MAX_FILE_BYTES, parse_toml
 from perfmodel._integers import pieces_of
 from perfmodel._warp.costs import WARP_LANES
 from perfmodel._warp.integers import INT
@@ -51,19 +50,13 @@ def load_document(path: PathLike) -> dict[str, Any]:
     """A plan file's tables, not yet checked."""
     # Text pasted from a web page holds no-break spaces, which nobody can see to fix.
     text = read_text(path, MAX_FILE_BYTES).replace("\N{NO-BREAK SPACE}", " ")
-    try:
-        if DEEP_KEY.search(text):
-            raise RecursionError
-        return tomllib.loads(text)
-    except RecursionError:
-        raise InputError(f"{path}: it is nested too deeply to be a plan.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"{path}: it is not valid TOML: {str(error)[:200]}{_line(text, str(error))}. "
-            'Names and expressions go in straight quotes, as in row = "lane / 16".'
-        ) from None
-    except ValueError:
-        raise InputError(f"{path}: it holds a number with too many digits.") from None
+    quotes = 'Names and expressions go in straight quotes, as in row = "lane / 16".'
+    with blame(str(path)):
+        return parse_toml(
+            text,
+            "it is nested too deeply to be a plan.",
+            lambda message: f"{_line(text, message)}. {quotes}",
+        )
 
 
 def _line(text: str, message: str) -> str:

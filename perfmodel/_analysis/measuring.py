@@ -154,10 +154,9 @@ def _function(device: Device, build: Build) -> Any:
 
 def _by_value(build: Build, data: bytes) -> tuple[Any, ...]:
     """CuPy passes an array of one element by value, so any parameter can go as its bytes."""
-    entry = next(e for e in ptx.entries(build.ptx, build.architecture) if e.symbol == build.entry)
     return tuple(
         np.frombuffer(data, [("bytes", np.uint8, (slot.size_bytes,))], 1, slot.offset_bytes).copy()
-        for slot in ptx.slots(entry)
+        for slot in ptx.slots(build.definition)
     )
 
 
