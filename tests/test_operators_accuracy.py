@@ -11,7 +11,6 @@ CLEAR_GAIN = 1.1
 TIE = 1.02
 # On the H200 these are 10 to 15% faster than their alternative, and the model calls a tie.
 KNOWN_MISSES = {
-    "conv2d fp32 512 channels=64 filters=32 window=1 halo=1 depth=8",
     "softmax fp32 512x50257 threads=1024",
     "layernorm fp32 20000x1023 threads=128",
 }

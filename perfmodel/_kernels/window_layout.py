@@ -41,9 +41,7 @@ class WindowLayout:
 
     @property
     def registers(self) -> int:
-        """ptxas takes all that the bound allows to load ahead, unless there is little to load."""
-        if self.window == 1 and not self.halo:
-            return min(self.budget.registers, self.sums + 24)
+        """ptxas takes all that the bound allows, to load ahead."""
         return granted(self.budget.registers, self.threads)
 
     def _live_registers(self) -> int:

@@ -14,11 +14,8 @@ from perfmodel._workload import Access, Axis, Phase, Stream, Workload
 
 _LANE = thread_ids(WARP_LANES)
 _ALL = _LANE >= 0
-# Nothing covers the first batch of a channel, and the others only in part.
-_MOST_PREFETCH = 0.7
 # The share of FMAs whose operands meet in a register bank, counted in the machine code.
 _CONFLICTING_FMAS = {"halo": 0.6, "direct": 0.7}
-_COVERING_SUMS = 12
 
 
 def window_workload(layout: WindowLayout) -> Workload:
@@ -63,9 +60,9 @@ def _direct(layout: WindowLayout) -> Phase:
             + (16 + layout.sums) * warps,
         },
         global_trips=layout.channels * batches,
-        # The compiler issues a batch of loads while the one before it is multiplied.
         bank_conflicts=_bank_conflicts(layout, steps),
-        prefetch=min(1 - 1 / batches, _MOST_PREFETCH),
+        # The compiler issues a batch of loads while the one before it is multiplied.
+        prefetch=1 - 1 / batches,
         dependent_math=layout.channels * layout.window**2,
     )
 
@@ -172,8 +169,7 @@ def _halo(layout: WindowLayout) -> tuple[Phase, ...]:
         },
         barriers=steps,
         bank_conflicts=_bank_conflicts(layout, channels),
-        # With many sums, the FMAs of the first operands cover the wait for the rest.
-        shared_trips=layout.channels * min(1, _COVERING_SUMS / layout.sums),
+        shared_trips=layout.channels,
         dependent_math=layout.channels * layout.window**2,
     )
     store = Phase((_stores(layout),), {"int32": (10 + 3 * layout.sums) * warps})
