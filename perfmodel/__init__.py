@@ -17,11 +17,16 @@ if TYPE_CHECKING:
     from perfmodel._calculators.occupancy import Occupancy, occupancy
     from perfmodel._calculators.textbook import Roofline, roofline
     from perfmodel._design.choices import Choices, choices
+    from perfmodel._design.ladder import Ladder, ladder
     from perfmodel._design.layout.results import LayoutReport
     from perfmodel._design.layout.review import layout
+    from perfmodel._design.report import Report, report
     from perfmodel._design.tune import tune
     from perfmodel._design.tuning_results import Tuning
     from perfmodel._errors import CheckError, InputError, NoGpuError, PerfmodelError
+    from perfmodel._exercises.marking import mark
+    from perfmodel._exercises.results import Exercises, Marks
+    from perfmodel._exercises.sheet import exercises
     from perfmodel._hardware.catalog import load_gpu
     from perfmodel._hardware.sheet import GpuList, GpuSheet, describe_gpu, gpus
     from perfmodel._hardware.spec import Gpu
@@ -31,10 +36,12 @@ if TYPE_CHECKING:
     from perfmodel._measure.recorded import validate_recorded
     from perfmodel._measure.sweep import Sweep, sweep
     from perfmodel._measure.validate import validate
-    from perfmodel._model.ladder import Ladder, ladder
     from perfmodel._model.predict import predict
     from perfmodel._model.results import Prediction
-    from perfmodel._report.figures import figure
+    from perfmodel._profiles.ncu import ncu
+    from perfmodel._profiles.results import Profile
+    from perfmodel._report.export import save, tables
+    from perfmodel._report.views import figure, figures
 
 # Each name is imported on first use, so that a command loads only what it needs.
 _MODULES = {
@@ -45,11 +52,16 @@ _MODULES = {
     "_calculators.occupancy": ("Occupancy", "occupancy"),
     "_calculators.textbook": ("Roofline", "roofline"),
     "_design.choices": ("Choices", "choices"),
+    "_design.ladder": ("Ladder", "ladder"),
     "_design.layout.results": ("LayoutReport",),
     "_design.layout.review": ("layout",),
+    "_design.report": ("Report", "report"),
     "_design.tune": ("tune",),
     "_design.tuning_results": ("Tuning",),
     "_errors": ("CheckError", "InputError", "NoGpuError", "PerfmodelError"),
+    "_exercises.marking": ("mark",),
+    "_exercises.results": ("Exercises", "Marks"),
+    "_exercises.sheet": ("exercises",),
     "_hardware.catalog": ("load_gpu",),
     "_hardware.sheet": ("GpuList", "GpuSheet", "describe_gpu", "gpus"),
     "_hardware.spec": ("Gpu",),
@@ -59,10 +71,12 @@ _MODULES = {
     "_measure.recorded": ("validate_recorded",),
     "_measure.sweep": ("Sweep", "sweep"),
     "_measure.validate": ("validate",),
-    "_model.ladder": ("Ladder", "ladder"),
     "_model.predict": ("predict",),
     "_model.results": ("Prediction",),
-    "_report.figures": ("figure",),
+    "_profiles.ncu": ("ncu",),
+    "_profiles.results": ("Profile",),
+    "_report.export": ("save", "tables"),
+    "_report.views": ("figure", "figures"),
 }
 __all__ = [
     "Analysis",
@@ -72,6 +86,7 @@ __all__ = [
     "CheckError",
     "Choices",
     "Coalescing",
+    "Exercises",
     "Gpu",
     "GpuList",
     "GpuSheet",
@@ -79,10 +94,13 @@ __all__ = [
     "KernelList",
     "Ladder",
     "LayoutReport",
+    "Marks",
     "NoGpuError",
     "Occupancy",
     "PerfmodelError",
     "Prediction",
+    "Profile",
+    "Report",
     "Roofline",
     "Sweep",
     "Tuning",
@@ -94,17 +112,24 @@ __all__ = [
     "closed_forms",
     "coalesce",
     "describe_gpu",
+    "exercises",
     "figure",
+    "figures",
     "gpus",
     "kernels",
     "ladder",
     "layout",
     "load_gpu",
+    "mark",
+    "ncu",
     "occupancy",
     "predict",
+    "report",
     "roofline",
+    "save",
     "sweep",
     "sweep_banks",
+    "tables",
     "tune",
     "validate",
     "validate_recorded",

@@ -8,12 +8,12 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from conftest import text_of
 from fake_cupy import LAUNCH_S, CUDADriverError, FakeCupy
 
 import perfmodel
 from perfmodel import InputError, Prediction
 from perfmodel._build.compile import build
-from perfmodel._report.analysis import render_analysis
 
 pytestmark = pytest.mark.usefixtures("compiler")
 
@@ -172,7 +172,7 @@ def test_a_mistake_is_found(analyze, kind, kernel, launch, text):
     assert finding.file == "mine.cu" and (text is None or finding.line == line_of(text))
     assert finding.speedup > 0.99 and finding.speedup == a.seconds / finding.seconds
     assert [f.seconds for f in a.findings] == sorted(f.seconds for f in a.findings)
-    assert max(map(len, render_analysis(a).splitlines())) <= 80
+    assert max(map(len, text_of(a).splitlines())) <= 80
 
 
 def test_a_data_dependent_address_is_named_with_its_load(analyze):
@@ -180,9 +180,7 @@ def test_a_data_dependent_address_is_named_with_its_load(analyze):
     (unknown,) = a.unknowns
     assert (unknown.use, unknown.cause, unknown.line) == ("address", "data", line_of("x[at]"))
     assert unknown.origins == (f"mine.cu:{line_of('index[I]')}",)
-    assert (
-        unknown.message in a.assumptions and "1,048,576" in render_analysis(a).split("Findings")[0]
-    )
+    assert unknown.message in a.assumptions and "1,048,576" in text_of(a).split("Findings")[0]
 
 
 def test_the_range_of_loaded_indices_can_be_given(analyze):
@@ -226,7 +224,7 @@ def test_a_call_that_is_not_modelled_is_named(analyze):
 )
 def test_a_kernel_may_lack_loads_stores_or_arithmetic(analyze, kernel, args):
     a = analyze(kernel, args=args)
-    assert a.seconds > 0 and render_analysis(a) and perfmodel.figure(a)
+    assert a.seconds > 0 and text_of(a) and perfmodel.figure(a)
     json.dumps(a.model_dump(mode="json"), allow_nan=False)
 
 
@@ -423,7 +421,7 @@ def test_measuring_passes_structs_and_buffers_that_cover_the_addresses(analyze, 
     assert len(contents(cupy, y, 0, 1 << 20, np.float32)) and cupy.loaded[0][1:4] == b"ELF"
     assert a.measured.seconds == pytest.approx(LAUNCH_S)
     assert a.measured.error == pytest.approx(a.seconds / LAUNCH_S - 1)
-    assert "Measured: 2 ms" in render_analysis(a)
+    assert "Measured: 2 ms" in text_of(a)
 
 
 def test_indices_are_measured_as_zeros(analyze, cupy):

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import perfmodel
 from perfmodel import InputError, predict
+from perfmodel._design.ladder import excess
 from perfmodel._kernels.attention_tiles import SETTINGS
 from perfmodel._measure.attention import reference
-from perfmodel._model.ladder import excess
 
 BOTH = ["attention", "attention-unfused"]
 

@@ -8,13 +8,12 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
+from conftest import text_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from perfmodel import InputError, layout
 from perfmodel._design.layout.keys import KEYS
-from perfmodel._report.layout import render_layout
-from perfmodel._report.layout_page import layout_page
 
 ROOT = Path(__file__).parents[1]
 ATTENTION = ROOT / "examples" / "attention.toml"
@@ -245,7 +244,7 @@ def test_any_value_of_any_key_gets_an_answer_or_a_refusal(level, data, junk):
         result = layout(plan(*[{}] * level, {key: junk}))
     except InputError:
         return
-    assert render_layout(result) and layout_page(result, "plan")
+    assert text_of(result) and result._repr_html_()
 
 
 @pytest.mark.parametrize(
@@ -314,7 +313,7 @@ def test_the_nearest_plan_of_literal_sizes(buffer, changes):
     before = copy.deepcopy(document)
     result = layout(document)
     assert result.gpus[0].nearest[0].changes == changes and document == before
-    assert f"The nearest plan that does has {changes[0]}" in " ".join(render_layout(result).split())
+    assert f"The nearest plan that does has {changes[0]}" in " ".join(text_of(result).split())
 
 
 def test_several_changes_are_nearer_than_another_head_dimension():
@@ -340,7 +339,7 @@ def test_padding_that_costs_a_launch_or_a_wanted_block_is_passed_over():
     assert best(32768).buffers[0].best.extra_bytes > 0
     for result in (best(32768, prefer="blocks"), best(65536)):
         assert result.buffers[0].best.extra_bytes == 0
-        assert "passed over" in render_layout(result)
+        assert "passed over" in text_of(result)
 
 
 def test_it_says_when_nothing_is_conflict_free():
@@ -348,11 +347,11 @@ def test_it_says_when_nothing_is_conflict_free():
     column = {"op": "load", "row": "lane", "col": 0}
     result = layout(plan(buffer={"dtype": "fp32", "access": [fill, column]}))
     assert result.buffers[0].best.accesses[1].ways == 4
-    assert "No conflict-free layout was found, and none exists" in render_layout(result)
+    assert "No conflict-free layout was found, and none exists" in text_of(result)
 
 
 def test_the_picture_puts_each_lane_under_its_banks():
-    text = render_layout(layout(plan()))
+    text = text_of(layout(plan()))
     before, after = text.partition("Before")[2].split("After")
     rows = [line.split()[2:] for line in before.splitlines() if "wavefront" in line]
     assert rows == [[str(lane), *"......."] for lane in range(8)]
@@ -365,7 +364,7 @@ def test_the_picture_puts_each_lane_under_its_banks():
 def test_long_names_and_every_width_keep_to_80_columns(width_bytes):
     access = {"name": "y" * 40, "op": "load", "bytes": width_bytes, "count": 10**6}
     result = layout(plan(buffer={"name": "x" * 40, "stages": 32}, access=access))
-    assert max(map(len, render_layout(result).splitlines())) <= 80
+    assert max(map(len, text_of(result).splitlines())) <= 80
 
 
 def test_the_page_stands_alone_and_names_stay_text(cli, saved, tmp_path):

@@ -7,6 +7,7 @@ from itertools import product
 import fake_cupy
 import numpy as np
 import pytest
+from conftest import text_of
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from test_kernels import Tally
@@ -18,7 +19,6 @@ from perfmodel._measure import operators
 from perfmodel._measure.device import Device
 from perfmodel._measure.problems import awkward_cases
 from perfmodel._measure.runner import measure, silent
-from perfmodel._report.prediction import render_prediction
 
 ROWS = ("softmax", "layernorm", "rmsnorm")
 KINDS = [
@@ -159,7 +159,7 @@ def test_any_settings_give_an_answer_or_a_remedy_that_works(kind, m, n, data):
         case = make_case(kernel, dtype, m=m, n=n, settings=chosen)
     p = predict(kernel, "t4", dtype=dtype, m=m, n=n, settings=chosen)
     assert 0 < p.tflops <= p.peak_tflops and min(p.counters.values()) >= 0
-    assert max(map(len, render_prediction(p).splitlines())) <= 80
+    assert max(map(len, text_of(p).splitlines())) <= 80
     assert kernel not in ROWS or "Partial tiles" not in p.bottleneck
     codes = {case.kernel.program(each).source for each in (case, *awkward_cases(case))}
     assert len(codes) == 1

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from conftest import text_of
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,7 +14,6 @@ import perfmodel
 from perfmodel import InputError, predict
 from perfmodel._kernels.catalog import KERNELS, RUNGS
 from perfmodel._model.stalls import MEANINGS
-from perfmodel._report.prediction import render_prediction
 
 CARDS = [gpu.key for gpu in perfmodel.gpus().gpus]
 KINDS = [(name, dtype) for dtype, kernels in KERNELS.items() for name in kernels]
@@ -54,7 +54,7 @@ def test_any_prediction_is_coherent(kind, gpu, m, n, k):
     assert p.tflops <= p.peak_tflops
     assert min([*p.counters.values(), *p.stalls.values(), *p.limits.values()]) >= 0
     assert p.steps[-1].value == pytest.approx(p.seconds)
-    assert max(map(len, render_prediction(p).splitlines())) <= 80
+    assert max(map(len, text_of(p).splitlines())) <= 80
     if p.advice:
         changed = predict(p.advice.kernel, gpu, dtype=dtype, settings=p.advice.settings, **sizes)
         assert changed.seconds == p.advice.seconds < p.seconds

@@ -5,10 +5,10 @@ import math
 from fractions import Fraction
 
 import pytest
+from conftest import text_of
 
 from perfmodel._calculators.textbook import roofline
 from perfmodel._errors import InputError
-from perfmodel._report.textbook import render_roofline
 
 
 @pytest.mark.parametrize(
@@ -33,11 +33,11 @@ def test_gigabytes_are_decimal_and_fractions_stay_exact():
 
 def test_text_shows_the_formula_the_numbers_and_the_result():
     result = roofline(100, 2000, 5, [0.9, 0.8])
-    text = render_roofline(result)
+    text = text_of(result)
     assert "attainable_rate = min(peak_tflops, bandwidth_tbps * intensity)" in text
     assert "= min(100, 1.44 * 5) = 36/5 = 7.2 TFLOP/s" in text
     assert max(map(len, text.splitlines())) <= 80
-    assert r"\min\left(" in render_roofline(result, latex=True)
+    assert r"\min\left(" in text_of(result, latex=True)
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,13 @@ import re
 import sys
 
 import pytest
+from conftest import text_of
 from fake_cupy import LAUNCH_S, CUDADriverError, FakeCupy
 from perfmodel.validation.tuning_cases import first_choices
 
 import perfmodel
 from perfmodel import InputError
 from perfmodel._measure import runner
-from perfmodel._report.tuning import render_tuning
 
 KERNELS = [(info.name, info.dtypes[0]) for info in perfmodel.kernels().kernels]
 NARROW = ["--kernel", "register", "--gpu", "t4", "--over", "tile=64,128", "--set", "thread_n=8"]
@@ -73,7 +73,7 @@ def test_every_kernel_is_tuned_for_one_problem(kernel, dtype):
     assert result.candidates[0].seconds == result.ranking[0].seconds <= default.seconds
     assert result.default.prediction.seconds == default.seconds
     assert accounted(result) == result.space.combinations
-    assert max(map(len, render_tuning(result).splitlines())) <= 80
+    assert max(map(len, text_of(result).splitlines())) <= 80
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_a_limited_search_says_so_and_still_finds_the_best(whole):
     result = perfmodel.tune("register", "h100", limit=200)
     assert len(result.ranking) == 200 and accounted(result) == 5**5
     assert result.candidates[0] == whole[0].candidates[0]
-    text = flat(render_tuning(result))
+    text = flat(text_of(result))
     assert f"with {result.space.untried:,} untried" in text
     assert f"--limit {len(whole[0].ranking)} tries them all" in text
 
@@ -123,7 +123,7 @@ def test_a_tie_is_called_one():
     over = {"thread_m": [8, 16], "thread_n": [8, 16]}
     result = perfmodel.tune("register", "t4", settings={"tile": 128, "tile_k": 16}, over=over)
     assert [place.rank for place in result.ranking[:3]] == [1, 1, 3]
-    assert "the best is no faster" in flat(render_tuning(result))
+    assert "the best is no faster" in flat(text_of(result))
 
 
 def test_a_setting_with_no_effect_does_not_fill_the_table():
@@ -131,7 +131,7 @@ def test_a_setting_with_no_effect_does_not_fill_the_table():
     assert {p.settings["depth"] for p in result.candidates} == {
         result.default.prediction.settings["depth"]
     }
-    assert "to no effect" in flat(render_tuning(result))
+    assert "to no effect" in flat(text_of(result))
 
 
 def test_a_default_outside_the_space_or_unable_to_run(cli):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from perfmodel._analysis import patterns
-from perfmodel._analysis.results import SourceLine
+from perfmodel._analysis.results import Finding, ListedLine, SourceLine
 from perfmodel._analysis.study import Study
 from perfmodel._build.request import printable
 from perfmodel._model.accesses import access_cost
@@ -14,6 +14,7 @@ from perfmodel._workload import Access
 
 _Amounts = Mapping[Place, float]
 _TEXT_CHARS = 200
+_CONTEXT_LINES = 4
 
 
 def source_lines(study: Study) -> tuple[SourceLine, ...]:
@@ -27,6 +28,27 @@ def source_lines(study: Study) -> tuple[SourceLine, ...]:
     return tuple(
         _line(study, place, issued.get(place, 0), accesses[place], shares.get(place, 0))
         for place in sorted({*issued, *accesses})
+    )
+
+
+def listing(study: Study, marked: Iterable[SourceLine | Finding]) -> tuple[ListedLine, ...]:
+    """The marked lines with their neighbours, which is enough to read them by."""
+    places = {Place(each.file, each.line) for each in marked}
+    around = {
+        Place(place.file, place.line + offset)
+        for place in places
+        if place.line
+        for offset in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)
+    }
+    lengths = {source.name: len(source.lines) for source in study.build.sources.values()}
+    places |= {place for place in around if 0 < place.line <= lengths.get(place.file, 0)}
+    return tuple(
+        ListedLine(
+            file=place.file,
+            line=place.line,
+            text=printable(study.text(place)[:_TEXT_CHARS].expandtabs(4).rstrip()),
+        )
+        for place in sorted(places)
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from perfmodel._analysis.faults import faults
 from perfmodel._analysis.findings import findings
 from perfmodel._analysis.limits import trimmed
-from perfmodel._analysis.lines import source_lines
+from perfmodel._analysis.lines import listing, source_lines
 from perfmodel._analysis.results import Analysis, Measured
 from perfmodel._analysis.study import Study
 from perfmodel._analysis.unknowns import unknowns
@@ -47,7 +47,7 @@ def analysis_of(study: Study, measured: Measured | None) -> Analysis:
     flops, peak_type = round(sum(study.described.flops.values())), _peak_type(study)
     rated_hz = study.clock_hz or gpu.rated_clock_hz(*peak_type[::2])
     book = _textbook(study, flops, gpu.peak_flops(*peak_type, rated_hz))
-    assumed, found = unknowns(study), findings(study)
+    assumed, found, lines = unknowns(study), findings(study), source_lines(study)
     notes = (*(unknown.message for unknown in assumed), *_assumptions(study))
     fields = workload_fields(needs, study.clock_hz, flops, book, rated_hz, notes)
     shape = {"grid": trimmed(study.launch.grid), "block": trimmed(study.launch.block)}
@@ -67,7 +67,8 @@ def analysis_of(study: Study, measured: Measured | None) -> Analysis:
         advice=next(advice, None),
         transpose_seconds=None,
         findings=found,
-        lines=source_lines(study),
+        lines=lines,
+        listing=listing(study, (*lines, *found)),
         unknowns=assumed,
         faults=tuple(map(printable, faults(study))),
         measured=measured,

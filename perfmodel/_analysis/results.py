@@ -61,6 +61,14 @@ class SourceLine(Result):
     """Of the time. The shares of all lines add up to 1."""
 
 
+class ListedLine(Result):
+    """A line of the source, with its indent."""
+
+    file: str
+    line: int
+    text: str
+
+
 class Unknown(Result):
     """Something that the source and the arguments do not settle, and what was assumed instead."""
 
@@ -97,3 +105,5 @@ class Analysis(Prediction):
     faults: tuple[str, ...]
     """Why the card would probably refuse this launch."""
     measured: Measured | None
+    listing: tuple[ListedLine, ...] = ()
+    """The lines that have a cost or a finding, and those around them."""

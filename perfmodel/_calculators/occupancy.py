@@ -130,6 +130,8 @@ class Occupancy(Result):
     default_shared_limit_bytes: int
     steps: tuple[Step, ...]
     textbook: TextbookOccupancy
+    blocks_by_registers: tuple[int, ...] = ()
+    """Blocks per SM with 0, 1, 2 and so on registers a thread, up to the most that is legal."""
 
 
 def occupancy(gpu: GpuLike, threads: int, registers: int, shared_bytes: int = 0) -> Occupancy:
@@ -177,6 +179,10 @@ def occupancy(gpu: GpuLike, threads: int, registers: int, shared_bytes: int = 0)
         default_shared_limit_bytes=card.default_shared_bytes_per_block,
         steps=_working(card, threads, registers, shared_bytes, held),
         textbook=_textbook(card, threads, registers, shared_bytes),
+        blocks_by_registers=tuple(
+            with_registers(amount).blocks_per_sm
+            for amount in range(card.max_registers_per_thread + 1)
+        ),
     )
 
 

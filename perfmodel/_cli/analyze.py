@@ -1,13 +1,21 @@
 """The `analyze` command."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
 
 import perfmodel
 from perfmodel._cli import values
-from perfmodel._cli.common import Clock, Gpu, Html, Json, Latex, check_page, emit, write_page
+from perfmodel._cli.common import (
+    Clock,
+    Export,
+    Gpu,
+    Html,
+    Json,
+    Latex,
+    Measure,
+    Output,
+)
 from perfmodel._errors import CheckError, InputError, quote, real_number
 from perfmodel._source import INDEX_RANGE
 
@@ -55,8 +63,9 @@ def analyze(
         float | None,
         typer.Option(metavar="FRACTION", help="Exit 1 if ideal over actual sectors is less."),
     ] = None,
-    measure: Annotated[bool, typer.Option("--measure", help="Also time it on this GPU.")] = False,
+    measure: Measure = False,
     html: Html = None,
+    export: Export = None,
     latex: Latex = False,
     as_json: Json = False,
 ) -> None:
@@ -66,7 +75,7 @@ def analyze(
     Example:
       perfmodel analyze add.cu --gpu t4 --grid 4096 --block 256 --arg n=1048576
     """
-    check_page(html)
+    output = Output(as_json, html, export, latex, [file, gpu])
     if min_coalescing is not None:
         real_number("--min-coalescing, a fraction,", min_coalescing, 0, 1)
     result = perfmodel.analyze(
@@ -86,10 +95,8 @@ def analyze(
     )
 
     from perfmodel._analysis import checks
-    from perfmodel._report.analysis import render_analysis
 
-    write_page(html, result)
-    emit(result, as_json, partial(render_analysis, latex=latex))
+    output.show(result)
     failures = checks.conflicts(result) if fail_on_conflicts else []
     if min_coalescing is not None:
         failures += checks.poorly_coalesced(result, min_coalescing)

@@ -1,21 +1,17 @@
 """The `choices` command."""
 
-from typing import Annotated
-
-import typer
-
 import perfmodel
 from perfmodel._cli import values
 from perfmodel._cli.common import (
     Clock,
     Dtype,
+    Export,
     Gpu,
     Html,
     Json,
-    check_page,
-    emit,
+    Measure,
+    Output,
     progress,
-    write_page,
 )
 from perfmodel._cli.predict import K, Kernel, M, N, Set, Size
 
@@ -30,8 +26,9 @@ def choices(
     k: K = None,
     set_: Set = None,
     clock: Clock = None,
-    measure: Annotated[bool, typer.Option("--measure", help="Also run each on this GPU.")] = False,
+    measure: Measure = False,
     html: Html = None,
+    export: Export = None,
     as_json: Json = False,
 ) -> None:
     """Show what each design choice of a kernel takes and gains.
@@ -40,9 +37,8 @@ def choices(
     Example:
       perfmodel choices --kernel attention --gpu a100 --set head_dim=128
     """
-    from perfmodel._report.choices import render_choices
 
-    check_page(html)
+    output = Output(as_json, html, export, inputs=[gpu])
     with progress() as show:
         result = perfmodel.choices(
             kernel,
@@ -57,5 +53,4 @@ def choices(
             measure=measure,
             progress=show,
         )
-    write_page(html, result)
-    emit(result, as_json, render_choices)
+    output.show(result)

@@ -1,17 +1,20 @@
 """Options and output that mean the same in every command."""
 
 import json
+import os
+import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, TypeVar
+from pathlib import Path
+from typing import Annotated
 
 import typer
-from pydantic import BaseModel
 
-from perfmodel._files import check_writable
-
-_R = TypeVar("_R", bound=BaseModel)
+from perfmodel._errors import InputError
+from perfmodel._files import check_writable, write_text
+from perfmodel._report.document import Document
+from perfmodel._result import Result
 
 GPU_HELP = "A card's name (see `perfmodel gpus`) or the path of a spec file."
 
@@ -21,14 +24,86 @@ Dtype = Annotated[
     str | None, typer.Option("--dtype", metavar="TYPE", help="fp32, fp16, int8 or uint8.")
 ]
 Clock = Annotated[float | None, typer.Option(metavar="MHZ", help="Fix the SM clock.")]
-Html = Annotated[str | None, typer.Option(metavar="FILE", help="Also write a chart.")]
+Html = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Also write a page that opens offline.")
+]
+Export = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="[NAME=]FILE",
+        help="Also write .csv, .md, .png or .svg. NAME picks a table or chart. Repeatable.",
+    ),
+]
+Record = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Measured times that `validate` saved.")
+]
+Measure = Annotated[bool, typer.Option("--measure", help="Also time it on this machine's GPU.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON and nothing else.")]
 Latex = Annotated[bool, typer.Option("--latex", help="Show the formulas as LaTeX.")]
 
 
-def emit(result: _R, as_json: bool, render: Callable[[_R], str]) -> None:
-    """Print a result as JSON or as text."""
-    print(json.dumps(result.model_dump(mode="json"), indent=2) if as_json else render(result))
+class Output:
+    """Where a result goes. Make it before the work, so that a bad path is refused at once.
+
+    `inputs` are the files that the command reads, which no output may replace, and `outputs`
+    those that it writes itself.
+    """
+
+    def __init__(
+        self,
+        as_json: bool,
+        html: str | None = None,
+        export: Iterable[str] | None = None,
+        latex: bool = False,
+        inputs: Iterable[str | None] = (),
+        outputs: Iterable[str | None] = (),
+    ) -> None:
+        self._as_json, self._latex = as_json, latex
+        self._files: list[tuple[str, str, str | None]] = []
+        if html is not None:
+            self._files.append((html, ".html", None))
+        for word in export or ():
+            from perfmodel._report.export import suffix_of
+
+            named = re.fullmatch(r"([\w -]+)=(.+)", word)
+            name, path = named.groups() if named else (None, word)
+            self._files.append((path, suffix_of(path), name))
+        check_outputs([*outputs, *(path for path, _, _ in self._files)], inputs)
+
+    def show(self, result: Result, document: Document | None = None) -> None:
+        """Print the result as JSON or as text, then write its files."""
+        from perfmodel._report.terminal import as_text
+        from perfmodel._report.views import document_of
+
+        if document is None and (self._files or not self._as_json):
+            document = document_of(result)
+        if self._as_json:
+            print(json.dumps(result.model_dump(mode="json"), indent=2))
+        else:
+            print(as_text(document or (), self._latex))
+        if self._files:
+            from perfmodel._report.export import content
+
+            # All are made before any is written, so that a wrong name leaves no files behind.
+            made = {
+                p: content(result, document or (), suffix, name) for p, suffix, name in self._files
+            }
+            for path, data in made.items():
+                write_text(path, data.decode())
+                print(f"Wrote {path}", file=sys.stderr)
+
+
+def check_outputs(paths: Iterable[str | None], inputs: Iterable[str | None] = ()) -> None:
+    """Refuse a path that cannot be written, that is an input, or that is given twice."""
+    read = [path for path in inputs if path is not None and os.path.isfile(path)]  # noqa: PTH113
+    written = set()
+    for path in (path for path in paths if path is not None):
+        check_writable(path)
+        if Path(path).exists() and any(Path(path).samefile(each) for each in read):
+            raise InputError(f"writing {path} would overwrite an input. Give another name.")
+        if Path(path).resolve() in written:
+            raise InputError(f"two outputs are both named {path}. Give each its own name.")
+        written.add(Path(path).resolve())
 
 
 def warn(words: str) -> None:
@@ -50,18 +125,3 @@ def progress() -> Iterator[Callable[[str], None]]:
     finally:
         if in_place:
             print(f"\r{'':79}\r", end="", file=sys.stderr, flush=True)
-
-
-def check_page(path: str | None) -> None:
-    """Refuse a bad --html path before any work is done."""
-    if path is not None:
-        check_writable(path)
-
-
-def write_page(path: str | None, result: Any) -> None:
-    """Write the --html page, if one was asked for."""
-    if path is not None:
-        from perfmodel._report.figures import write_html
-
-        write_html(path, result)
-        print(f"Wrote {path}", file=sys.stderr)

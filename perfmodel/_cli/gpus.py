@@ -4,13 +4,20 @@ from typing import Annotated
 
 import typer
 
-from perfmodel._cli.common import GPU_HELP, Json, emit
+from perfmodel._cli.common import (
+    GPU_HELP,
+    Export,
+    Html,
+    Json,
+    Output,
+)
 from perfmodel._hardware import sheet
-from perfmodel._report.gpus import render_gpus, render_sheet
 
 
 def gpus(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help=GPU_HELP)] = None,
+    html: Html = None,
+    export: Export = None,
     as_json: Json = False,
 ) -> None:
     """List the cards, or show one card's figures and sources.
@@ -20,7 +27,5 @@ def gpus(
       perfmodel gpus
       perfmodel gpus "RTX 2080 Ti"
     """
-    if name is None:
-        emit(sheet.gpus(), as_json, render_gpus)
-    else:
-        emit(sheet.describe_gpu(name), as_json, render_sheet)
+    output = Output(as_json, html, export, inputs=[name])
+    output.show(sheet.gpus() if name is None else sheet.describe_gpu(name))

@@ -5,7 +5,14 @@ from typing import Annotated
 import typer
 
 from perfmodel._cli import values
-from perfmodel._cli.common import Json, Latex, OptionalGpu, emit
+from perfmodel._cli.common import (
+    Export,
+    Html,
+    Json,
+    Latex,
+    OptionalGpu,
+    Output,
+)
 from perfmodel._errors import InputError, quote
 
 Index = Annotated[
@@ -68,8 +75,10 @@ def coalesce(
     block: Block = None,
     warp: Warp = None,
     gpu: OptionalGpu = None,
-    as_json: Json = False,
+    html: Html = None,
+    export: Export = None,
     latex: Latex = False,
+    as_json: Json = False,
 ) -> None:
     """Count the sectors of one warp's global access.
 
@@ -79,8 +88,8 @@ def coalesce(
       perfmodel coalesce --fields 6
     """
     from perfmodel._calculators.coalesce import coalesce
-    from perfmodel._report.lanes import render_coalescing
 
+    output = Output(as_json, html, export, latex, [gpu])
     result = coalesce(
         index,
         addresses=addresses,
@@ -93,7 +102,7 @@ def coalesce(
         warp=warp,
         gpu=gpu,
     )
-    emit(result, as_json, lambda answer: render_coalescing(answer, latex))
+    output.show(result)
 
 
 def banks(
@@ -123,8 +132,10 @@ def banks(
     block: Block = None,
     warp: Warp = None,
     gpu: OptionalGpu = None,
-    as_json: Json = False,
+    html: Html = None,
+    export: Export = None,
     latex: Latex = False,
+    as_json: Json = False,
 ) -> None:
     """Find the bank conflicts of one warp's shared access.
 
@@ -134,8 +145,8 @@ def banks(
       perfmodel banks --index "lane * pitch" --over pitch=32..40
     """
     from perfmodel._calculators.banks import banks, sweep_banks
-    from perfmodel._report.lanes import render_banks, render_sweep
 
+    output = Output(as_json, html, export, latex, [gpu])
     if over is None:
         result = banks(
             index,
@@ -148,7 +159,7 @@ def banks(
             warp=warp,
             gpu=gpu,
         )
-        emit(result, as_json, lambda answer: render_banks(answer, latex))
+        output.show(result)
         return
     if index is None or addresses is not None:
         raise InputError(
@@ -166,7 +177,7 @@ def banks(
         warp=warp or 0,
         gpu=gpu,
     )
-    emit(sweep, as_json, render_sweep)
+    output.show(sweep)
 
 
 def _block(text: str | None) -> list[int] | None:

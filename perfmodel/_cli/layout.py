@@ -7,9 +7,14 @@ from typing import Annotated
 import typer
 
 from perfmodel._cli import values
-from perfmodel._cli.common import GPU_HELP, Json, check_page, emit
-from perfmodel._errors import CheckError, InputError
-from perfmodel._files import write_text
+from perfmodel._cli.common import (
+    GPU_HELP,
+    Export,
+    Html,
+    Json,
+    Output,
+)
+from perfmodel._errors import CheckError
 
 
 def layout(
@@ -26,10 +31,8 @@ def layout(
         bool,
         typer.Option("--check", help="Exit 1 if the plan as given has a conflict or cannot run."),
     ] = False,
-    html: Annotated[
-        str | None,
-        typer.Option("--html", metavar="FILE", help="Also draw every access on a page."),
-    ] = None,
+    html: Html = None,
+    export: Export = None,
     as_json: Json = False,
 ) -> None:
     """Price a shared-memory plan and search for better layouts.
@@ -53,17 +56,11 @@ def layout(
       col = "lane / 16 * 8"
     """
     from perfmodel._design.layout.review import layout
-    from perfmodel._report.layout import render_layout
-    from perfmodel._report.layout_page import layout_page
+    from perfmodel._report.layout import document
 
-    check_page(html)
+    output = Output(as_json, html, export, inputs=[plan, *(gpus or ())])
     result = layout(plan, gpu=gpus or None, constants=values.assignments(assignments, "D=64"))
-    if html is not None and Path(html).exists() and Path(html).samefile(plan):
-        raise InputError("--html would overwrite the plan. Give another name, such as plan.html.")
-    emit(result, as_json, render_layout)
-    if html is not None:
-        write_text(html, layout_page(result, Path(plan).name))
-        print(f"Wrote {html}", file=sys.stderr)
+    output.show(result, document(result, Path(plan).name))
     if check and result.problems:
         sys.stdout.flush()
         raise CheckError("\n  ".join([f"{plan} fails the check:", *result.problems]))

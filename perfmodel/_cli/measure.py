@@ -1,13 +1,20 @@
 """The `validate` and `calibrate` commands."""
 
 import datetime
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import perfmodel
-from perfmodel._cli.common import Dtype, Json, OptionalGpu, emit, progress
+from perfmodel._cli.common import (
+    Dtype,
+    Export,
+    Html,
+    Json,
+    OptionalGpu,
+    Output,
+    progress,
+)
 from perfmodel._errors import InputError
 from perfmodel._files import write_text
 
@@ -32,6 +39,8 @@ def validate(
         str | None,
         typer.Option(metavar="FILE", help="Where to save the record; with --recorded, the JSON."),
     ] = None,
+    html: Html = None,
+    export: Export = None,
     as_json: Json = False,
 ) -> None:
     """Run the real kernels, and compare them with the predictions.
@@ -41,11 +50,9 @@ def validate(
       perfmodel validate
       perfmodel validate --recorded --gpu h100
     """
-    from perfmodel._report.validation import render_validation
 
+    output = Output(as_json, html, export, inputs=[gpu, record], outputs=[out])
     if recorded or record is not None:
-        if out is not None and record is not None and Path(out).resolve() == Path(record).resolve():
-            raise InputError("--out would overwrite the record. Give it another name.")
         result = perfmodel.validate_recorded(gpu, dtype=dtype, record=record, everything=everything)
         if out is not None:
             write_text(out, result.model_dump_json(indent=2) + "\n")
@@ -55,13 +62,15 @@ def validate(
         path = _new_name("record", "json") if out is None else out
         with progress() as show:
             result = perfmodel.validate(gpu, dtype=dtype, out=path, progress=show)
-    emit(result, as_json, render_validation)
+    output.show(result)
 
 
 def calibrate(
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="Where to write the spec file.")
     ] = None,
+    html: Html = None,
+    export: Export = None,
     as_json: Json = False,
 ) -> None:
     """Measure this machine's GPU, and write a spec file for --gpu.
@@ -70,10 +79,10 @@ def calibrate(
     Example:
       perfmodel calibrate --out my-card.toml
     """
-    from perfmodel._report.validation import render_calibration
 
+    output = Output(as_json, html, export, outputs=[out])
     with progress() as show:
         result = perfmodel.calibrate(
             out=_new_name("gpu", "toml") if out is None else out, progress=show
         )
-    emit(result, as_json, render_calibration)
+    output.show(result)

@@ -1,13 +1,18 @@
 """The `occupancy` command."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
 
 from perfmodel._calculators.occupancy import occupancy as calculate
-from perfmodel._cli.common import Gpu, Json, Latex, emit
-from perfmodel._report.occupancy import render_occupancy
+from perfmodel._cli.common import (
+    Export,
+    Gpu,
+    Html,
+    Json,
+    Latex,
+    Output,
+)
 
 
 def occupancy(
@@ -19,6 +24,8 @@ def occupancy(
     shared: Annotated[
         int, typer.Option(metavar="BYTES", help="A block's static plus dynamic shared memory.")
     ] = 0,
+    html: Html = None,
+    export: Export = None,
     latex: Latex = False,
     as_json: Json = False,
 ) -> None:
@@ -28,6 +35,4 @@ def occupancy(
     Example:
       perfmodel occupancy --gpu a100 --threads 256 --registers 34 --shared 8192
     """
-    emit(
-        calculate(gpu, threads, registers, shared), as_json, partial(render_occupancy, latex=latex)
-    )
+    Output(as_json, html, export, latex, [gpu]).show(calculate(gpu, threads, registers, shared))

@@ -1,7 +1,6 @@
 """The `roofline`, `ladder`, `sweep` and `kernels` commands."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -11,16 +10,17 @@ from perfmodel._cli import values
 from perfmodel._cli.common import (
     Clock,
     Dtype,
+    Export,
     Gpu,
     Html,
     Json,
     Latex,
+    Measure,
     OptionalGpu,
-    check_page,
-    emit,
+    Output,
+    Record,
     progress,
     warn,
-    write_page,
 )
 from perfmodel._errors import InputError, fold
 
@@ -64,6 +64,7 @@ def roofline(
         list[float] | None, typer.Option(metavar="E", help="Scales the bandwidth. Repeatable.")
     ] = None,
     html: Html = None,
+    export: Export = None,
     latex: Latex = False,
     as_json: Json = False,
 ) -> None:
@@ -74,27 +75,24 @@ def roofline(
       perfmodel roofline --kernel smem --gpu t4
       perfmodel roofline --peak 20 --bandwidth 1000 --intensity 8
     """
-    check_page(html)
+    output = Output(as_json, html, export, latex, [gpu])
     if kernel is None and any(value is not None for value in (size, m, n, k, set_)):
         raise InputError("sizes and --set need --kernel, such as --kernel smem.")
     if kernel is not None and intensity is not None:
         raise InputError("a kernel has its own intensity. Give --kernel or --intensity, not both.")
     chosen = values.settings(set_)
     if kernel is not None and gpu is not None and peak is None and bandwidth is None:
-        from perfmodel._report.prediction import render_prediction
-
         if efficiency:
             raise InputError("--efficiency is for the textbook. Leave it out, or use --intensity.")
         prediction = perfmodel.predict(
             kernel, gpu, dtype=dtype, size=size, m=m, n=n, k=k, settings=chosen, clock_mhz=clock
         )
-        write_page(html, prediction)
-        emit(prediction, as_json, partial(render_prediction, latex=latex))
+        output.show(prediction)
         return
 
     from perfmodel._kernels.catalog import make_case
     from perfmodel._model.predict import textbook_machine
-    from perfmodel._report.textbook import render_roofline
+    from perfmodel._report.textbook import document
 
     machine = "A machine"
     if dtype is not None and gpu is None and kernel is None:
@@ -113,8 +111,7 @@ def roofline(
     if intensity is None:
         raise InputError("give --kernel, such as --kernel smem, or --intensity in FLOP per byte.")
     answer = perfmodel.roofline(peak, bandwidth, intensity, efficiency or ())
-    write_page(html, answer)
-    emit(answer, as_json, partial(render_roofline, latex=latex, name=machine))
+    output.show(answer, document(answer, machine))
 
 
 def ladder(
@@ -125,7 +122,9 @@ def ladder(
     n: N = None,
     k: K = None,
     clock: Clock = None,
+    record: Record = None,
     html: Html = None,
+    export: Export = None,
     as_json: Json = False,
 ) -> None:
     """Predict every matmul rung, and say why each step helps.
@@ -134,13 +133,13 @@ def ladder(
     Example:
       perfmodel ladder --gpu t4 --dtype int8
     """
-    from perfmodel._report.ladder import render_ladder
 
-    check_page(html)
+    output = Output(as_json, html, export, inputs=[gpu, record])
     dtype = "fp32" if dtype is None else dtype
-    result = perfmodel.ladder(gpu, dtype=dtype, size=size, m=m, n=n, k=k, clock_mhz=clock)
-    write_page(html, result)
-    emit(result, as_json, render_ladder)
+    result = perfmodel.ladder(
+        gpu, dtype=dtype, size=size, m=m, n=n, k=k, clock_mhz=clock, record=record
+    )
+    output.show(result)
 
 
 def sweep(
@@ -160,8 +159,10 @@ def sweep(
     k: K = None,
     set_: Set = None,
     clock: Clock = None,
-    measure: Annotated[bool, typer.Option("--measure", help="Also run each on this GPU.")] = False,
+    measure: Measure = False,
+    record: Record = None,
     html: Html = None,
+    export: Export = None,
     as_json: Json = False,
 ) -> None:
     """Predict a kernel as its size, type or a setting varies.
@@ -171,9 +172,8 @@ def sweep(
       perfmodel sweep --kernel register --gpu t4 --over size=256..4096:256
       perfmodel sweep --kernel register --gpu t4 --dtype int8 --over pad=0,16,32
     """
-    from perfmodel._report.ladder import render_sweep
 
-    check_page(html)
+    output = Output(as_json, html, export, inputs=[gpu, record])
     name, equals, text = over.partition("=")
     listed: Sequence[int | str] | None = None
     if equals:
@@ -195,13 +195,13 @@ def sweep(
             settings=values.settings(set_),
             clock_mhz=clock,
             measure=measure,
+            record=record,
             progress=show,
         )
     given = {"dtype": dtype, "size": size, "m": m, "n": n, "k": k}
     for words in _overlaps(result.over, given, values.settings(set_)):
         warn(words)
-    write_page(html, result)
-    emit(result, as_json, render_sweep)
+    output.show(result)
 
 
 def _overlaps(over: str, flags: Mapping[str, object], settings: Iterable[str]) -> Iterator[str]:
@@ -215,13 +215,12 @@ def _overlaps(over: str, flags: Mapping[str, object], settings: Iterable[str]) -
             yield f"--set {name} holds that side, so --over tile does not vary it."
 
 
-def kernels(as_json: Json = False) -> None:
+def kernels(html: Html = None, export: Export = None, as_json: Json = False) -> None:
     """List the built-in kernels and their settings.
 
     \b
     Example:
       perfmodel kernels
     """
-    from perfmodel._report.prediction import render_kernels
 
-    emit(perfmodel.kernels(), as_json, render_kernels)
+    Output(as_json, html, export).show(perfmodel.kernels())

@@ -10,13 +10,12 @@ from perfmodel._cli import values
 from perfmodel._cli.common import (
     Clock,
     Dtype,
+    Export,
     Gpu,
     Html,
     Json,
-    check_page,
-    emit,
+    Output,
     progress,
-    write_page,
 )
 from perfmodel._cli.predict import K, Kernel, M, N, Size
 from perfmodel._design.tune import LIMIT, TOP
@@ -49,6 +48,7 @@ def tune(
         bool, typer.Option("--measure", help="Also check and time the top few on this GPU.")
     ] = False,
     html: Html = None,
+    export: Export = None,
     as_json: Json = False,
 ) -> None:
     """Rank a kernel's configurations, and say why the best wins.
@@ -61,9 +61,8 @@ def tune(
       perfmodel tune --kernel register --gpu t4
       perfmodel tune --kernel register --gpu a100 --set tile_k=16 --over tile=64,128
     """
-    from perfmodel._report.tuning import render_tuning
 
-    check_page(html)
+    output = Output(as_json, html, export, inputs=[gpu])
     with progress() as show:
         result = perfmodel.tune(
             kernel,
@@ -81,8 +80,7 @@ def tune(
             measure=measure,
             progress=show,
         )
-    write_page(html, result)
-    emit(result, as_json, render_tuning)
+    output.show(result)
 
 
 def _ranges(words: list[str]) -> dict[str, Sequence[int] | None]:

@@ -101,9 +101,7 @@ def choices(
             refused.append(
                 Refused(change=words, kernel=name, settings=differing, reason=str(error))
             )
-    measured = (
-        run_cases([*found], card, progress) if measure else recorded_seconds([*found], card.key)
-    )
+    measured = run_cases([*found], card, progress) if measure else recorded_seconds(found, card)[0]
     first, *others = (
         Design.model_validate(
             {

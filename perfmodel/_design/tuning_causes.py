@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping
 
+from perfmodel._design.ladder import excess
 from perfmodel._design.tuning_results import Cause
 from perfmodel._hardware.spec import Gpu
 from perfmodel._model import laws
-from perfmodel._model.ladder import excess
 from perfmodel._model.results import RESOURCE_NAMES, Prediction
 from perfmodel._warp.costs import SECTOR_BYTES
 

@@ -1,7 +1,6 @@
 """Validation with no GPU: today's model against saved measurements."""
 
 import csv
-import os
 from collections.abc import Iterator
 from importlib.resources import files
 
@@ -12,7 +11,7 @@ from perfmodel._hardware.spec import Gpu
 from perfmodel._kernels.catalog import make_case
 from perfmodel._kernels.kernel import DTYPES, Case
 from perfmodel._measure.comparison import Row, Validation, compare, compare_measured, summarise
-from perfmodel._measure.records import read_record, shipped_records
+from perfmodel._measure.records import record_for, shipped_records
 
 STANDARD = "standard"
 _OTHER_SETS = {"unseen": "random shapes", "variants": "other settings", "tuning": "tuning"}
@@ -57,17 +56,7 @@ def validate_recorded(
 
 
 def _own_record(path: PathLike, card: Gpu | None, dtype: str | None) -> list[Row]:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"a record is given by its path, not {quote(path)}.")
-    record = read_record(path)
-    if card is None and record.gpu is None:
-        raise InputError(f"{path} is of a card that is not listed. Add --gpu with its spec file.")
-    card = card or load_gpu(record.gpu or "")
-    own = (record.card.sm_count, record.card.compute_capability)
-    if own != (card.sm_count, card.compute_capability):
-        raise InputError(
-            f"{path} is of the {quote(record.card.name)}, not the {card.name}. Leave out --gpu."
-        )
+    record, card = record_for(path, card)
     types = dict.fromkeys(measured.dtype for measured in record.measurements)
     if dtype is not None and dtype not in types:
         raise InputError(f"{path} has no {dtype} measurements, only {quote(', '.join(types))}.")

@@ -1,6 +1,7 @@
 """The measurement record: what `validate` saves. Format 1 must open in every later release."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.resources import files
 from typing import Annotated, Any, Literal
@@ -9,6 +10,8 @@ from pydantic import Field, ValidationError
 
 from perfmodel._errors import InputError, quote
 from perfmodel._files import PathLike, read_text, write_text
+from perfmodel._hardware.catalog import load_gpu
+from perfmodel._hardware.spec import Gpu
 from perfmodel._kernels.catalog import make_case
 from perfmodel._kernels.kernel import Case
 from perfmodel._result import Result
@@ -17,6 +20,7 @@ FORMAT_VERSION = 1
 MAX_BYTES = 8 * 2**20
 MAX_MEASUREMENTS = 5000
 
+Whose = Literal["our records", "your record"]
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -111,21 +115,45 @@ def write_record(path: PathLike, record: Record) -> None:
     write_text(path, opening + ',\n "measurements": [\n' + ",\n".join(lines) + "\n ]\n}\n")
 
 
-def shipped_records() -> Iterator[tuple[str, Record]]:
-    """Our own records, each with its set: the part of its file name after the card."""
+def record_for(path: PathLike, card: Gpu | None) -> tuple[Record, Gpu]:
+    """A user's record, with the card that it is of. A card that is given must be that one."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a record is given by its path, not {quote(path)}.")
+    record = read_record(path)
+    if card is None and record.gpu is None:
+        raise InputError(f"{path} is of a card that is not listed. Add --gpu with its spec file.")
+    card = card or load_gpu(record.gpu or "")
+    own = (record.card.sm_count, record.card.compute_capability)
+    if own != (card.sm_count, card.compute_capability):
+        raise InputError(
+            f"{path} is of the {quote(record.card.name)}, not the {card.name}. "
+            "Give --gpu that card or its spec file."
+        )
+    return record, card
+
+
+def shipped_records(gpu_key: str | None = "") -> Iterator[tuple[str, Record]]:
+    """Our own records, or one card's, each with its set: the rest of its file's name."""
     folder = files("perfmodel.validation") / "records"
     for file in sorted(folder.iterdir(), key=lambda entry: entry.name):
         card, _, name = file.name.removesuffix(".json").rpartition("-")
-        if card and file.name.endswith(".json"):
+        if card and gpu_key in ("", card) and file.name.endswith(".json"):
             yield name, parse_record(file.read_text("utf-8"), file.name)
 
 
-def recorded_seconds(cases: Iterable[Case], gpu_key: str | None) -> dict[Case, float]:
-    """Our own time for each of these cases that we have measured on a listed card."""
-    ours = [m for _, r in shipped_records() if r.gpu and r.gpu == gpu_key for m in r.measurements]
-    times = {_key(m.kernel, m.dtype, m.sizes, m.settings): m.seconds for m in reversed(ours)}
+def recorded_seconds(
+    cases: Iterable[Case], card: Gpu, record: PathLike | None = None
+) -> tuple[dict[Case, float], Whose | None]:
+    """The time of each of these cases that a user's record has, or else ours, and whose it is."""
+    if record is None:
+        records = [each for _, each in shipped_records(card.key) if each.gpu == card.key]
+    else:
+        records = [record_for(record, card)[0]]
+    measured = [m for each in records for m in each.measurements]
+    times = {_key(m.kernel, m.dtype, m.sizes, m.settings): m.seconds for m in reversed(measured)}
     keys = {case: _key(case.kernel.name, case.dtype, case.sizes, case.settings) for case in cases}
-    return {case: times[key] for case, key in keys.items() if key in times}
+    found = {case: times[key] for case, key in keys.items() if key in times}
+    return found, ("our records" if record is None else "your record") if found else None
 
 
 def _key(kernel: str, dtype: str, *values: Mapping[Any, int]) -> tuple[object, ...]:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from perfmodel._errors import InputError, checked_clock_hz, choose, quote
+from perfmodel._files import PathLike
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._hardware.spec import Gpu
 from perfmodel._kernels.catalog import KERNELS, find_kernel, make_case, setting_of
@@ -42,7 +43,7 @@ class Sweep(Result):
     over: str
     points: tuple[SweepPoint, ...]
     measured_by: str | None
-    """Who measured, "this run" or "our records", if any point has a measurement."""
+    """Who measured, "this run", "our records" or "your record", if any point has a measurement."""
 
 
 def sweep(
@@ -59,14 +60,18 @@ def sweep(
     settings: Mapping[str, int] | None = None,
     clock_mhz: float | None = None,
     measure: bool = False,
+    record: PathLike | None = None,
     progress: Progress | None = None,
 ) -> Sweep:
     """Predict a kernel for each of `values` of size, m, n, k, dtype or a setting.
 
     With no `values`, a size takes a standard series, and anything else all that it allows.
-    With `measure`, each is also run on this machine's GPU. Without, our own measurement stands
-    beside any point that we recorded; it plays no part in the prediction.
+    With `measure`, each is also run on this machine's GPU. Without, a time from `record`, which
+    `validate` saved, or else from our records stands beside a point that has one. It plays no part
+    in the prediction.
     """
+    if measure and record is not None:
+        raise InputError("--measure and --record both give times. Keep one.")
     progress = checked_progress(progress)
     card, clock_hz = load_gpu(gpu), checked_clock_hz(clock_mhz)
     found, _ = find_kernel(kernel, dtype)
@@ -96,7 +101,11 @@ def sweep(
             refusals[i] = str(error)
     if not cases:
         raise InputError(refusals[0])
-    measured = _run(cases, card, progress) if measure else _look_up(cases, card)
+    measured_by: str | None = "this run"
+    if measure:
+        measured = run_cases(list(cases.values()), card, progress)
+    else:
+        measured, measured_by = recorded_seconds(cases.values(), card, record)
     return Sweep(
         kernel=found.name,
         gpu=card.name,
@@ -106,11 +115,11 @@ def sweep(
                 value=value if isinstance(value, str) else int(value),
                 prediction=predictions.get(i),
                 refusal=refusals.get(i),
-                measured_seconds=measured.get(i),
+                measured_seconds=measured.get(cases[i]) if i in cases else None,
             )
             for i, value in enumerate(listed)
         ),
-        measured_by=("this run" if measure else "our records") if measured else None,
+        measured_by=measured_by,
     )
 
 
@@ -142,11 +151,6 @@ def _values(over: str, values: object) -> list[Any]:
     return listed
 
 
-def _run(cases: dict[int, Case], card: Gpu, progress: Progress) -> dict[int, float]:
-    measured = run_cases(list(cases.values()), card, progress)
-    return {i: measured[case] for i, case in cases.items()}
-
-
 def run_cases(cases: list[Case], card: Gpu, progress: Progress) -> dict[Case, float]:
     """Check and time cases on this machine's GPU, which must be that card."""
     for case in cases:
@@ -155,8 +159,3 @@ def run_cases(cases: list[Case], card: Gpu, progress: Progress) -> dict[Case, fl
         spec_of(device, card)
         measured = runner.measure(device, cases, progress)
     return {case: measured[case].seconds for case in cases}
-
-
-def _look_up(cases: dict[int, Case], card: Gpu) -> dict[int, float]:
-    ours = recorded_seconds(cases.values(), card.key)
-    return {i: ours[case] for i, case in cases.items() if case in ours}

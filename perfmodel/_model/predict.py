@@ -22,6 +22,12 @@ from perfmodel._model.stalls import stalls
 from perfmodel._model.timing import Timing, at_clock, clocks
 
 WORTH_MAKING = 1.03
+_COMMON_TYPES = (
+    ("fp64", "fp64", False),
+    ("fp32", "fp32", False),
+    ("fp16", "fp32", True),
+    ("int8", "int32", True),
+)
 PeakType = tuple[str, str, bool]
 """The input, the accumulator, and whether tensor cores multiply them."""
 
@@ -113,6 +119,11 @@ def rate_fields(
         "flops": flops,
         "tflops": flops / fields["seconds"] / 1e12,
         "peak_tflops": gpu.peak_flops(*peak_type, fields["clock_hz"]) / 1e12,
+        "peaks_tflops": {
+            f"{kind[0]}{' tensor' * kind[2]}": peak / 1e12
+            for kind in (*_COMMON_TYPES, peak_type)
+            if (peak := gpu.peak_flops(*kind, fields["clock_hz"]))
+        },
         "levels": counters.levels(gpu, fields["clock_hz"], flops, fields["counters"]),
     }
 

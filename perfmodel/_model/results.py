@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from perfmodel._calculators.textbook import Textbook
 from perfmodel._formula import Step
 from perfmodel._result import Result
@@ -120,6 +122,8 @@ class Prediction(Result):
     """Why the launch would fail on the card, though it has a time."""
     parts: tuple[Part, ...] = ()
     """Each launch of a kernel that has several."""
+    peaks_tflops: dict[str, float] = Field(default_factory=dict)
+    """The card's dense peak for each common type, this kernel's among them, at `clock_hz`."""
 
 
 def tightest(p: Prediction) -> tuple[int, float] | None:

@@ -1,4 +1,4 @@
-"""An analysis as text: the answer, what was assumed, what to change, and where the time goes."""
+"""An analysis: the answer, what was assumed, what to change, and where the time goes."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -6,7 +6,22 @@ from itertools import groupby
 from perfmodel._analysis.results import Analysis, Finding, SourceLine
 from perfmodel._model.predict import WORTH_MAKING
 from perfmodel._report import prediction
-from perfmodel._report.text import COLUMNS, bullets, duration, figures, paragraphs, table, wrap
+from perfmodel._report.document import (
+    Block,
+    Bullets,
+    Chart,
+    Document,
+    Group,
+    InTerminal,
+    OnPage,
+    Table,
+    Text,
+    data_table,
+    headline,
+    section,
+)
+from perfmodel._report.source_listing import listings
+from perfmodel._report.text import COLUMNS, duration, figures
 
 _HEADER = ("Line", "Time", "Instr", "Requests", "Sectors", "Wavefronts")
 _LEGEND = (
@@ -16,21 +31,24 @@ _LEGEND = (
 _MOST_LINES = 40
 
 
-def render_analysis(a: Analysis, latex: bool = False) -> str:
+def document(a: Analysis) -> Document:
     """The answer first, then what it rests on and what to do, then the working."""
-    assumed = [unknown.message for unknown in a.unknowns]
-    headline = [*prediction.headline(a), *_measured(a), f"Bottleneck: {a.bottleneck}"]
-    return paragraphs(
-        "\n".join(wrap(line, "", "  ") for line in headline),
-        bullets("Errors:", a.faults),
-        bullets("Not known from the source, so the figures rest on these:", _unknowns(a)),
-        bullets("About the measurement:", a.measured.notes if a.measured else ()),
+    said = [*(unknown.message for unknown in a.unknowns), *a.warnings]
+    return [
+        headline(*prediction.opening(a), *_measured(a), f"Bottleneck: {a.bottleneck}"),
+        Bullets("Errors:", a.faults),
+        Bullets("Not known from the source, so the figures rest on these:", _unknowns(a)),
+        Bullets("About the measurement:", a.measured.notes if a.measured else ()),
         _findings(a),
-        _lines(a),
+        *_lines(a),
+        OnPage(*section("The source", *listings(a, _HEADER, _cells, _advice), _LEGEND)),
+        data_table("lines", map(dict, a.lines)),
+        data_table("findings", map(dict, a.findings)),
+        Chart("roofline"),
         *prediction.resources(a),
-        *prediction.reasons(a, latex),
-        bullets("Assumptions:", (text for text in a.assumptions if text not in assumed)),
-    )
+        *prediction.reasons(a),
+        Bullets("Assumptions:", (text for text in a.assumptions if text not in said)),
+    ]
 
 
 def _unknowns(a: Analysis) -> Iterator[str]:
@@ -52,16 +70,22 @@ def _measured(a: Analysis) -> Iterator[str]:
         yield f"{text} The prediction is off by {m.error:+.1%}."
 
 
-def _findings(a: Analysis) -> str:
+def _findings(a: Analysis) -> Block:
     if not a.findings:
         return "Findings: none."
+    title = "Findings, by the predicted gain of each alone:"
     items = (
-        wrap(f"{f.file}:{f.line}, {f.kind}: {_gain(f)}", f"{number:3}. ")
-        + "\n"
-        + wrap(f.message, " " * 5)
-        for number, f in enumerate(a.findings, 1)
+        Group(
+            Text(f"{f.file}:{f.line}, {f.kind}: {_gain(f)}", f"{at:3}. "), Text(f.message, " " * 5)
+        )
+        for at, f in enumerate(a.findings, 1)
     )
-    return "\n".join(["Findings, by the predicted gain of each alone:", *items])
+    listed = Bullets(title, (f"{f.file}:{f.line}, {_advice(f)}" for f in a.findings))
+    return Group(InTerminal(title, *items), OnPage(listed))
+
+
+def _advice(finding: Finding) -> str:
+    return f"{finding.kind}: {_gain(finding)}. {finding.message}"
 
 
 def _gain(finding: Finding) -> str:
@@ -72,7 +96,7 @@ def _gain(finding: Finding) -> str:
     return "little or no gain in this launch"
 
 
-def _lines(a: Analysis) -> str:
+def _lines(a: Analysis) -> list[Block]:
     named = {(finding.file, finding.line) for finding in a.findings}
     ranked = sorted(a.lines, key=lambda line: ((line.file, line.line) not in named, -line.share))
     shown = sorted(ranked[:_MOST_LINES], key=lambda line: (line.file, line.line))
@@ -81,21 +105,22 @@ def _lines(a: Analysis) -> str:
     if rest := ranked[_MOST_LINES:]:
         share = sum(line.share for line in rest)
         legend += f" {len(rest)} more lines take {share:.0%} of the time; --json has them all."
-    return "\n".join([paragraphs(*tables), wrap(legend)])
+    return [*map(InTerminal, tables[:-1]), InTerminal(*tables[-1:], legend)]
 
 
-def _table(file: str, lines: list[SourceLine]) -> str:
-    rows = [
-        (
-            str(line.line or "?"),
-            f"{line.share:.0%}",
-            _count(line.instructions),
-            _count(line.requests),
-            _against(line.sectors, line.ideal_sectors),
-            _against(line.wavefronts, line.ideal_wavefronts),
-        )
-        for line in lines
-    ]
+def _cells(line: SourceLine) -> tuple[str, ...]:
+    return (
+        str(line.line or "?"),
+        f"{line.share:.0%}",
+        _count(line.instructions),
+        _count(line.requests),
+        _against(line.sectors, line.ideal_sectors),
+        _against(line.wavefronts, line.ideal_wavefronts),
+    )
+
+
+def _table(file: str, lines: list[SourceLine]) -> Table:
+    rows = [_cells(line) for line in lines]
     # A column that is empty gives its room to the source.
     used = [at for at in range(len(_HEADER)) if any(row[at] for row in rows)]
     cells = [[row[at] for at in used] for row in (_HEADER, *rows)]
@@ -103,7 +128,7 @@ def _table(file: str, lines: list[SourceLine]) -> str:
     for row, text in zip(cells, (file, *(line.text for line in lines)), strict=True):
         plain = " ".join(text.encode("ascii", "replace").decode().split())
         row.append(plain if len(plain) <= room else plain[: room - 3] + "...")
-    return table(cells[0], cells[1:], "r" * len(used) + "l")
+    return Table("lines", cells[0], cells[1:], "r" * len(used) + "l")
 
 
 def _against(actual: float | None, ideal: float | None) -> str:

@@ -1,17 +1,30 @@
-"""The answers of `coalesce` and `banks` as text."""
+"""The answers of `coalesce` and `banks`."""
 
 from collections.abc import Sequence
 
 from perfmodel._calculators.banks import BankConflicts, BankSweep
 from perfmodel._calculators.coalesce import AllFields, Coalescing
-from perfmodel._report.text import bullets, paragraphs, percent, steps, table, wrap
+from perfmodel._report.document import (
+    Bullets,
+    Code,
+    Document,
+    Group,
+    Heading,
+    InTerminal,
+    OnPage,
+    Steps,
+    Table,
+    data_table,
+)
+from perfmodel._report.lane_pictures import Grid, bank_grid, picture, sector_grid
+from perfmodel._report.text import count_text, number, percent
 from perfmodel._warp.costs import SECTOR_BYTES, WARP_LANES, WORD_BYTES
 
 _SHOWN_SETS = 8
 _MAP_LANES = 16
 
 
-def render_coalescing(result: Coalescing, latex: bool = False) -> str:
+def coalescing_document(result: Coalescing) -> Document:
     """The hardware's answer, then the textbook's, each with its working."""
     waste = result.sectors / result.ideal_sectors
     hardware = (
@@ -29,16 +42,38 @@ def render_coalescing(result: Coalescing, latex: bool = False) -> str:
         f"Textbook: {count_text(result.textbook.transactions, 'transaction')} of 128 B, "
         f"{percent(result.textbook.efficiency)} efficient."
     )
-    return paragraphs(
+    caption, grid = sector_picture(result)
+    return [
         _heading("global", result),
-        f"{wrap(hardware)}\n{steps(result.steps, latex)}",
-        f"{wrap(textbook)}\n{steps(result.textbook.steps, latex)}",
-        _all_fields(result.all_fields, latex) if result.all_fields else "",
-        bullets("Assumptions", result.assumptions),
-    )
+        OnPage(picture("sectors", caption, grid), grid.key),
+        Group(hardware, Steps(result.steps)),
+        Group(textbook, Steps(result.textbook.steps)),
+        _all_fields(result.all_fields) if result.all_fields else None,
+        Bullets("Assumptions", result.assumptions),
+        _lane_table(result, "sector", [b and b // SECTOR_BYTES for b in result.addresses]),
+    ]
 
 
-def render_banks(result: BankConflicts, latex: bool = False) -> str:
+def sector_picture(result: Coalescing) -> tuple[str, Grid]:
+    """A caption, and the lanes on sectors."""
+    cost = f"{count_text(result.sectors, 'sector')} for an ideal of {result.ideal_sectors}"
+    return cost, sector_grid(result.addresses, result.width_bytes)
+
+
+def bank_picture(result: BankConflicts) -> tuple[str, Grid]:
+    """A caption, and the lanes on banks."""
+    cost = f"{count_text(result.wavefronts, 'wavefront')} for an ideal of {result.ideal_wavefronts}"
+    return cost, bank_grid(result.addresses, result.width_bytes, result.group_lanes)
+
+
+def _lane_table(
+    result: Coalescing | BankConflicts, name: str, places: Sequence[int | None]
+) -> Group:
+    lanes = enumerate(zip(result.addresses, places, strict=True))
+    return data_table("lanes", ({"lane": at, "byte": b, name: place} for at, (b, place) in lanes))
+
+
+def banks_document(result: BankConflicts) -> Document:
     """The verdict and its working, each lane's bank, then who collides and who shares."""
     verdict = (
         f"{f'{result.ways}-way conflict' if result.conflicts else 'No conflict (1-way)'}: "
@@ -59,44 +94,50 @@ def render_banks(result: BankConflicts, latex: bool = False) -> str:
     sharing = "Broadcasts, at no extra cost"
     if result.op == "store":
         sharing = "Stores to one word, at no extra cost (where bytes overlap, one lane wins)"
-    return paragraphs(
+    caption, grid = bank_picture(result)
+    return [
         _heading("shared", result),
-        f"{wrap(f'{verdict}.')}\n{steps(result.steps, latex)}",
-        _bank_map(result),
-        bullets("Collisions", _first_few(collisions)),
-        bullets(sharing, _first_few([f"lanes {lanes_text(lanes)}" for lanes in result.broadcasts])),
-        bullets("Assumptions", result.assumptions),
-    )
+        OnPage(picture("banks", caption, grid), grid.key),
+        Group(f"{verdict}.", Steps(result.steps)),
+        InTerminal(Code(_bank_map(result))),
+        Bullets("Collisions", _first_few(collisions)),
+        Bullets(sharing, _first_few([f"lanes {lanes_text(lanes)}" for lanes in result.broadcasts])),
+        Bullets("Assumptions", result.assumptions),
+        _lane_table(result, "bank", result.banks),
+    ]
 
 
-def render_sweep(result: BankSweep) -> str:
+def sweep_document(result: BankSweep) -> Document:
     """A row for each value, then the values that do not conflict."""
     header = [result.name, "wavefronts", "ideal", "ways", "conflicts"]
     rows = [
-        [str(n) for n in (row.value, row.wavefronts, row.ideal_wavefronts, row.ways, row.conflicts)]
-        + ([f"{row.l1_cycles:g}"] if result.gpu else [])
-        for row in result.rows
+        [number(n, "") for n in (r.value, r.wavefronts, r.ideal_wavefronts, r.ways, r.conflicts)]
+        + ([] if r.l1_cycles is None else [number(r.l1_cycles, "g")])
+        for r in result.rows
     ]
     header += ["cycles"] if result.gpu else []
     free = ", ".join(map(str, result.conflict_free))
-    return paragraphs(
-        wrap(f"A shared {result.op} of {result.width_bytes} B a lane, for each {result.name}."),
-        table(header, rows, "r" * len(header)),
-        wrap(f"No conflict at {result.name} = {free}." if free else "Every value conflicts."),
-        bullets("Assumptions", result.assumptions),
-    )
+    return [
+        Heading(
+            f"A shared {result.op} of {result.width_bytes} B a lane, for each {result.name}.", 1
+        ),
+        Table("sweep", header, rows, "r" * len(header)),
+        f"No conflict at {result.name} = {free}." if free else "Every value conflicts.",
+        Bullets("Assumptions", result.assumptions),
+    ]
 
 
-def _heading(space: str, result: Coalescing | BankConflicts) -> str:
+def _heading(space: str, result: Coalescing | BankConflicts) -> Heading:
     shown = ["_" if byte is None else str(byte) for byte in result.addresses]
-    return wrap(
+    return Heading(
         f"A {space} {result.op} of {result.width_bytes} B by "
         f"{count_text(WARP_LANES - shown.count('_'), 'lane')}, "
-        f"at bytes {', '.join(shown[:4])}, ..., {shown[-1]}."
+        f"at bytes {', '.join(shown[:4])}, ..., {shown[-1]}.",
+        1,
     )
 
 
-def _all_fields(result: AllFields, latex: bool) -> str:
+def _all_fields(result: AllFields) -> Group:
     verdict = (
         f"All {count_text(result.fields, 'field')}: "
         f"{count_text(result.transactions, 'transaction')} "
@@ -104,7 +145,7 @@ def _all_fields(result: AllFields, latex: bool) -> str:
         f"{result.separate_transactions} ({result.separate_sectors}) as separate arrays. "
         "These are requests: the caches serve the sectors that fields have in common."
     )
-    return f"{wrap(verdict)}\n{steps(result.steps, latex)}"
+    return Group(verdict, Steps(result.steps))
 
 
 def _bank_map(result: BankConflicts) -> str:
@@ -136,7 +177,3 @@ def _first_few(items: list[str]) -> list[str]:
 
 def _cycles(cycles: float | None, gpu: str | None) -> str:
     return "" if cycles is None else f" ({count_text(cycles, 'cycle')} on the {gpu})"
-
-
-def count_text(number: float, noun: str) -> str:
-    return f"{number:g} {noun}{'' if number == 1 else 's'}"

@@ -1,43 +1,81 @@
-"""The answer of `layout` as text."""
+"""The answer of `layout`."""
 
 from collections.abc import Iterator
 
 from perfmodel._design.layout.results import BufferReport, LayoutReport
 from perfmodel._report import layout_words as words
+from perfmodel._report.document import (
+    Block,
+    Bullets,
+    Code,
+    Document,
+    Group,
+    Heading,
+    InTerminal,
+    OnPage,
+    Text,
+)
+from perfmodel._report.lane_pictures import BANK_KEY, Grid, bank_grid, picture
 from perfmodel._report.layout_picture import draw, worst_group
-from perfmodel._report.text import COLUMNS, bullets, paragraphs, table, wrap
+from perfmodel._report.text import COLUMNS, wrap
 
 
-def render_layout(result: LayoutReport) -> str:
-    """The verdict, the cards, then each buffer with its worst access drawn."""
+def document(result: LayoutReport, name: str = "the plan") -> Document:
+    """The verdict, the cards, then each buffer. The terminal draws its worst access, a page all."""
     drawn: dict[str, str] = {}
-    return paragraphs(
-        "\n".join(wrap(line, hanging="  ") for line in words.summary(result)),
-        table(*words.gpu_table(result)),
-        "\n".join(wrap(note, hanging="  ") for note in words.gpu_notes(result)),
+    constants = ", ".join(f"{key} = {value}" for key, value in result.constants.items())
+    return [
+        Group(
+            OnPage(Heading(f"Shared memory of {name}", 1), constants),
+            *(Text(line, hanging="  ") for line in words.summary(result)),
+        ),
+        words.gpu_table(result),
+        Group(*(Text(note, hanging="  ") for note in words.gpu_notes(result))),
+        OnPage(f"Each picture is an access's worst warp instruction. {BANK_KEY}"),
         *(part for buffer in result.buffers for part in _buffer(buffer, drawn)),
-        bullets("Assumptions", result.assumptions),
+        Bullets("Assumptions", result.assumptions),
+    ]
+
+
+def pictures(buffer: BufferReport, position: int) -> Iterator[tuple[str, str, Grid]]:
+    """The name, caption and grid of an access as given, and in a better layout if there is one."""
+    sides = ("Before", "After") if words.changed(buffer) else ("As given",)
+    for side, access in zip(sides, words.pairs(buffer)[position - 1], strict=False):
+        worst = access.worst
+        yield (
+            f"{buffer.name}-{position}{'-best' * (side == 'After')}",
+            f"{side}: {worst.wavefronts} for an ideal of {worst.ideal_wavefronts}, "
+            f"in {words.instruction(access)}",
+            bank_grid(worst.addresses, access.width_bytes, worst.group_lanes),
+        )
+
+
+def _buffer(buffer: BufferReport, drawn: dict[str, str]) -> Iterator[Block]:
+    yield Group(
+        InTerminal(Text(words.heading(buffer), "== ")),
+        OnPage(Heading(words.heading(buffer))),
+        *(Text(line, "   ") for line in words.stage_ranges(buffer)),
     )
-
-
-def _buffer(buffer: BufferReport, drawn: dict[str, str]) -> Iterator[str]:
-    lines = [wrap(words.heading(buffer), "== ")]
-    yield "\n".join(lines + [wrap(line, "   ") for line in words.stage_ranges(buffer)])
     if not buffer.given.accesses:
         return
-    yield table(*words.access_table(buffer))
-    yield "\n".join(
-        wrap(f"Access {position}: {words.collision(access)}", hanging="  ")
-        for position, access in enumerate(buffer.given.accesses, 1)
-        if access.ways > 1
+    yield words.access_table(buffer)
+    yield Group(
+        *(
+            Text(f"Access {position}: {words.collision(access)}", hanging="  ")
+            for position, access in enumerate(buffer.given.accesses, 1)
+            if access.ways > 1
+        )
     )
     if words.changed(buffer) or buffer.alternatives:
-        yield table(*words.layout_table(buffer))
-    yield wrap(words.outcome(buffer))
+        yield words.layout_table(buffer)
+    yield words.outcome(buffer)
     if words.changed(buffer):
-        yield "\n".join(_code(label, code) for label, code in words.code_lines(buffer.best))
+        yield Code("\n".join(_code(label, code) for label, code in words.code_lines(buffer.best)))
     if not buffer.given.conflict_free:
-        yield _picture(buffer, drawn)
+        yield InTerminal(Code(_picture(buffer, drawn)))
+    for position, access in enumerate(buffer.given.accesses, 1):
+        drawings = (picture(*each) for each in pictures(buffer, position))
+        yield OnPage(Heading(f"Access {position}: {access.name}", 3), *drawings)
 
 
 def _code(label: str, code: str) -> str:

@@ -1,4 +1,4 @@
-"""The sentences and tables of a layout report, which the terminal and the page share."""
+"""The sentences and tables of a layout report."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,11 +11,9 @@ from perfmodel._design.layout.results import (
     SmallerPlan,
 )
 from perfmodel._hardware.occupancy import opt_in_advice
-from perfmodel._report.lanes import banks_text, count_text, lanes_text
-from perfmodel._report.text import percent
-
-Rows = tuple[list[str], list[list[str]], str]
-"""A table's header, rows and alignment."""
+from perfmodel._report.document import Table
+from perfmodel._report.lanes import banks_text, lanes_text
+from perfmodel._report.text import count_text, number, percent
 
 
 def changed(buffer: BufferReport) -> bool:
@@ -47,20 +45,21 @@ def _wavefronts(costs: Sequence[LayoutCost]) -> str:
     return f"{sum(cost.wavefronts for cost in costs):,}"
 
 
-def gpu_table(result: LayoutReport) -> Rows:
+def gpu_table(result: LayoutReport) -> Table:
     """A row for each card, and another where the best layouts take other bytes."""
     rows = []
     for card in result.gpus:
         rows.append([card.gpu, *_fit_cells(card.given)])
         if card.best != card.given:
             rows.append(["  best layouts", *_fit_cells(card.best)])
-    return ["GPU", "fits", "blocks/SM", "occupancy", "limited by", "spare B"], rows, "llrrlr"
+    header = ["GPU", "fits", "blocks/SM", "occupancy", "limited by", "spare B"]
+    return Table("gpus", header, rows, "llrrlr")
 
 
 def _fit_cells(fit: Fit) -> list[str]:
     fits = "no" if not fit.fits else "opt-in" if fit.needs_opt_in else "yes"
-    held = [str(fit.blocks_per_sm), percent(fit.occupancy), ", ".join(fit.limiters)]
-    return [fits, *held, f"{fit.spare_bytes:,}"]
+    held = [number(fit.blocks_per_sm, ""), percent(fit.occupancy), ", ".join(fit.limiters)]
+    return [fits, *held, number(fit.spare_bytes, ",")]
 
 
 def gpu_notes(result: LayoutReport) -> Iterator[str]:
@@ -104,18 +103,19 @@ def stage_ranges(buffer: BufferReport) -> Iterator[str]:
             yield f"{label}: {', '.join(spans)}"
 
 
-def access_table(buffer: BufferReport) -> Rows:
+def access_table(buffer: BufferReport) -> Table:
     """A block's wavefronts for each access."""
     rows = [
         [
             f"{position} {given.name}{f' ({given.op})' * (given.name != given.op)}",
-            str(given.width_bytes),
-            *(f"{n:,}" for n in (given.wavefronts, given.ideal_wavefronts, given.ways)),
-            f"{best.wavefronts:,}",
+            number(given.width_bytes, ""),
+            *(number(n, ",") for n in (given.wavefronts, given.ideal_wavefronts, given.ways)),
+            number(best.wavefronts, ","),
         ]
         for position, (given, best) in enumerate(pairs(buffer), 1)
     ]
-    return ["access", "B", "wavefronts", "ideal", "ways", "at best"], rows, "lrrrrr"
+    header = ["access", "B", "wavefronts", "ideal", "ways", "at best"]
+    return Table(f"accesses-{buffer.name}", header, rows)
 
 
 def pairs(buffer: BufferReport) -> list[tuple[AccessCost, AccessCost]]:
@@ -123,19 +123,19 @@ def pairs(buffer: BufferReport) -> list[tuple[AccessCost, AccessCost]]:
     return list(zip(buffer.given.accesses, buffer.best.accesses, strict=True))
 
 
-def layout_table(buffer: BufferReport) -> Rows:
+def layout_table(buffer: BufferReport) -> Table:
     """The price of each layout, with blocks per SM in the order of the cards."""
     costs = [("given: ", buffer.given), *[("best: ", buffer.best)] * changed(buffer)]
     rows = [
         [
             label + (cost.description.replace("swizzled", cost.cute or "swizzled")),
-            f"{cost.wavefronts:,}",
-            f"{cost.extra_bytes:+,}" if cost.extra_bytes else "0",
+            number(cost.wavefronts, ","),
+            number(cost.extra_bytes, "+," if cost.extra_bytes else ""),
             ", ".join(str(fit.blocks_per_sm) for fit in cost.gpus),
         ]
         for label, cost in (*costs, *(("or: ", other) for other in buffer.alternatives))
     ]
-    return ["layout", "wavefronts", "extra B", "blocks/SM"], rows, "lrrr"
+    return Table(f"layouts-{buffer.name}", ["layout", "wavefronts", "extra B", "blocks/SM"], rows)
 
 
 def outcome(buffer: BufferReport) -> str:

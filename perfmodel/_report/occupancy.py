@@ -1,8 +1,19 @@
-"""Occupancy as text."""
+"""The answer of `occupancy`."""
 
 from perfmodel._calculators.occupancy import Occupancy, Threshold
 from perfmodel._hardware.occupancy import Limiter, opt_in_advice
-from perfmodel._report.text import bullets, paragraphs, percent, steps, table, wrap
+from perfmodel._report.document import (
+    Bullets,
+    Chart,
+    Document,
+    Group,
+    Heading,
+    OnPage,
+    Steps,
+    Table,
+    data_table,
+)
+from perfmodel._report.text import count_text, number, percent
 
 _RESOURCES: dict[Limiter, str] = {
     "warps": "warp slots",
@@ -12,50 +23,54 @@ _RESOURCES: dict[Limiter, str] = {
 }
 
 
-def render_occupancy(result: Occupancy, latex: bool = False) -> str:
+def document(result: Occupancy) -> Document:
     """The answer, each resource's limit, what would change it, then the working."""
+    steps = enumerate(result.blocks_by_registers)
+    return [
+        Group(OnPage(Heading(f"Occupancy on the {result.gpu}", 1)), *verdict(result)),
+        Chart("occupancy"),
+        _limits(result),
+        Bullets("Notes", _notes(result)),
+        Group(Heading("Hardware"), Steps(result.steps)),
+        Group(Heading("Textbook"), Steps(result.textbook.steps)),
+        data_table("registers", ({"registers": r, "blocks_per_sm": b} for r, b in steps)),
+    ]
+
+
+def verdict(result: Occupancy) -> tuple[str, str]:
+    """The block, and what an SM holds of it."""
     launch = (
         f"{result.gpu} (compute capability {result.compute_capability}): "
-        f"{_counted(result.threads, 'thread')} a block, "
-        f"{_counted(result.registers, 'register')} a thread, {result.shared_bytes:,} B shared."
+        f"{count_text(result.threads, 'thread')} a block, "
+        f"{count_text(result.registers, 'register')} a thread, {result.shared_bytes:,} B shared."
     )
-    verdict = (
-        f"Occupancy {percent(result.occupancy)}: {_counted(result.blocks_per_sm, 'block')} per SM, "
-        f"{result.warps_per_sm} of {result.max_warps_per_sm} warps. "
+    held = (
+        f"Occupancy {percent(result.occupancy)}: {count_text(result.blocks_per_sm, 'block')} "
+        f"per SM, {result.warps_per_sm} of {result.max_warps_per_sm} warps. "
         f"Limited by {' and '.join(_RESOURCES[name] for name in result.limiters)}."
     )
-    return paragraphs(
-        f"{wrap(launch)}\n{wrap(verdict)}",
-        _limits(result),
-        bullets("Notes", _notes(result)),
-        f"Hardware\n{steps(result.steps, latex)}",
-        f"Textbook\n{steps(result.textbook.steps, latex)}",
-    )
+    return launch, held
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def _limits(result: Occupancy) -> str:
+def _limits(result: Occupancy) -> Table:
     answers = (result, result.textbook)
     rows = [
         [
             f"Blocks by {resource}",
-            *(str(answer.blocks_by_limiter.get(name, "-")) for answer in answers),
+            *(number(n, "") if (n := a.blocks_by_limiter.get(name)) else "-" for a in answers),
             "<- limiter" if name in result.limiters else "",
         ]
         for name, resource in _RESOURCES.items()
     ]
-    rows.append(["Blocks per SM", *(str(answer.blocks_per_sm) for answer in answers), ""])
+    rows.append(["Blocks per SM", *(number(answer.blocks_per_sm, "") for answer in answers), ""])
     rows.append(["Occupancy", *(percent(answer.occupancy) for answer in answers), ""])
-    return table(["", "Hardware", "Textbook", ""], rows, "lrrl")
+    return Table("limits", ["", "Hardware", "Textbook", ""], rows, "lrrl")
 
 
 def _outcome(threshold: Threshold) -> str:
     if not threshold.blocks_per_sm:
         return "the block cannot launch"
-    return f"an SM holds {_counted(threshold.blocks_per_sm, 'block')}"
+    return f"an SM holds {count_text(threshold.blocks_per_sm, 'block')}"
 
 
 def _notes(result: Occupancy) -> list[str]:

@@ -1,13 +1,28 @@
-"""A prediction as text, and the list of kernels."""
+"""The answer of `roofline` for a kernel, and the list of kernels."""
 
 from perfmodel._analysis.results import Analysis
 from perfmodel._kernels.listing import KernelList
 from perfmodel._model.results import RESOURCE_NAMES, Prediction
 from perfmodel._model.stalls import MEANINGS
-from perfmodel._report.text import bullets, duration, figures, paragraphs, steps, table, wrap
-from perfmodel._report.textbook import render_textbook
+from perfmodel._report.document import (
+    Block,
+    Bullets,
+    Chart,
+    Document,
+    Group,
+    Heading,
+    InTerminal,
+    OnPage,
+    Steps,
+    Table,
+    Text,
+    data_table,
+    headline,
+    section,
+)
+from perfmodel._report.text import LEVEL_NAMES, duration, figures, number
+from perfmodel._report.textbook import textbook_blocks
 
-LEVEL_NAMES = {"l1": "L1 and shared", "l2": "L2", "dram": "DRAM"}
 SEVERAL_LAUNCHES = "Regs is the most of any launch, and Occ. the least."
 _BAR_COLUMNS = 30
 _STALLS_SHOWN = 3
@@ -35,31 +50,45 @@ def flags(kernel: str, settings: dict[str, int]) -> str:
     return " ".join([f"--kernel {kernel}", *(f"--set {k}={v}" for k, v in settings.items())])
 
 
-def render_prediction(p: Prediction, latex: bool = False) -> str:
+def document(p: Prediction) -> Document:
     """The answer first, then why, then the working."""
-    return paragraphs(
-        "\n".join(wrap(line, "", "  ") for line in (*headline(p), *_verdict(p))),
+    return [
+        headline(*opening(p), *_verdict(p)),
+        Chart("roofline"),
         *resources(p),
         _accesses(p),
-        *reasons(p, latex),
-        bullets("Assumptions:", (a for a in p.assumptions if a not in p.warnings)),
-    )
+        *reasons(p),
+        Bullets("Assumptions:", (a for a in p.assumptions if a not in p.warnings)),
+    ]
 
 
-def resources(p: Prediction) -> tuple[str, ...]:
-    """The paragraphs on each limit and on the launch."""
-    return _limits(p), wrap(_launch(p))
+def resources(p: Prediction) -> list[Block]:
+    """Each limit, and the launch."""
+    return section("Where the time goes", Chart("limits"), *_limits(p), _launch(p))
 
 
-def reasons(p: Prediction, latex: bool) -> tuple[str, ...]:
-    """The paragraphs on stalls, the textbook and the formulas."""
+def reasons(p: Prediction) -> list[Block]:
+    """The stalls, the textbook and the formulas."""
     has_point = p.flops and has_intensity(p)
-    return (
+    return [
         _stalls(p),
-        render_textbook(p.textbook, latex, rate_unit(p.dtype)) if has_point else "",
-        wrap(" ".join([p.textbook_gap, _intensities(p)])),
-        f"The model's working:\n{steps(p.steps, latex)}",
-    )
+        Chart("stalls"),
+        *section(
+            "The textbook's answer",
+            textbook_blocks(p.textbook, rate_unit(p.dtype)) if has_point else None,
+            " ".join([p.textbook_gap, _intensities(p)]),
+        ),
+        Group(InTerminal("The model's working:"), *section("The model's working", Steps(p.steps))),
+        data_table("counters", ({"counter": k, "value": v} for k, v in p.counters.items())),
+        data_table("stalls", ({"reason": k, "cycles": v} for k, v in p.stalls.items())),
+    ]
+
+
+def measured_cells(predicted_s: float, measured_s: float | None) -> list[str]:
+    """The cells under Measured and Error."""
+    if not measured_s:
+        return ["", ""]
+    return [duration(measured_s), number(predicted_s / measured_s - 1, "+.0%")]
 
 
 def has_intensity(p: Prediction) -> bool:
@@ -67,7 +96,7 @@ def has_intensity(p: Prediction) -> bool:
     return p.counters.get("global_load_requests") != 0
 
 
-def headline(p: Prediction) -> list[str]:
+def opening(p: Prediction) -> list[str]:
     """The title and the predicted time."""
     settings = ", ".join(f"{name}={value}" for name, value in p.settings.items())
     lines = [f"{title(p)} ({settings})" if settings else title(p)]
@@ -104,17 +133,18 @@ def _verdict(p: Prediction) -> list[str]:
     return lines
 
 
-def _limits(p: Prediction) -> str:
+def _limits(p: Prediction) -> list[Block]:
+    header = ("Limit", "Alone", "Share")
     rows = [
-        (
-            RESOURCE_NAMES[name],
-            duration(seconds),
-            f"{seconds / p.seconds:.0%}",
-            "#" * round(_BAR_COLUMNS * min(1, seconds / p.seconds)),
-        )
+        (RESOURCE_NAMES[name], duration(seconds), number(seconds / p.seconds, ".0%"))
         for name, seconds in p.limits.items()
     ]
-    return table(("Limit", "Alone", "Share", ""), rows, "lrrl")
+    bars = ("#" * round(_BAR_COLUMNS * min(1, s / p.seconds)) for s in p.limits.values())
+    barred = ((*row, bar) for row, bar in zip(rows, bars, strict=True))
+    return [
+        InTerminal(Table("limits", (*header, ""), barred, "lrrl")),
+        OnPage(Table("limits", header, rows)),
+    ]
 
 
 def _launch(p: Prediction) -> str:
@@ -129,12 +159,12 @@ def _launch(p: Prediction) -> str:
     )
 
 
-def _accesses(p: Prediction) -> str:
+def _accesses(p: Prediction) -> Table:
     rows = [
         (
             access.origin,
             f"{access.space} {access.op}",
-            str(access.width_bytes),
+            number(access.width_bytes, ""),
             "" if access.sectors is None else figures(access.sectors),
             figures(access.wavefronts),
             figures(access.ideal_wavefronts),
@@ -142,13 +172,13 @@ def _accesses(p: Prediction) -> str:
         for access in p.accesses
     ]
     header = ("Per warp request", "", "Bytes", "Sectors", "Wavefronts", "Ideal")
-    return table(header, rows, "llrrrr") if rows else ""
+    return Table("accesses", header, rows, "llrrrr")
 
 
-def _stalls(p: Prediction) -> str:
+def _stalls(p: Prediction) -> Bullets:
     largest = list(p.stalls.items())[:_STALLS_SHOWN]
     items = (f"{figures(cycles)} {MEANINGS[reason]}" for reason, cycles in largest if cycles)
-    return bullets("Largest stalls, in warp cycles for each instruction:", items)
+    return Bullets("Largest stalls, in warp cycles for each instruction:", items)
 
 
 def _intensities(p: Prediction) -> str:
@@ -158,18 +188,22 @@ def _intensities(p: Prediction) -> str:
     return f"By the bytes that cross each level, the intensity is {', '.join(parts)}."
 
 
-def render_kernels(result: KernelList) -> str:
+def kernels_document(result: KernelList) -> Document:
     """Each kernel with its idea and settings."""
-    parts = []
+    blocks: list[Block] = [OnPage(Heading("The built-in kernels", 1))]
+    settings = []
     for kernel in result.kernels:
-        lines = [wrap(f"{kernel.name} ({', '.join(kernel.dtypes)}): {kernel.idea}", "", "  ")]
-        lines += [
-            wrap(
-                f"{name}={s.default}: {s.meaning}; {s.rule} from {s.least} to {s.most}",
-                "    ",
-                "      ",
-            )
+        heading = f"{kernel.name} ({', '.join(kernel.dtypes)})"
+        lines = [
+            f"{name}={s.default}: {s.meaning}; {s.rule} from {s.least} to {s.most}"
             for name, s in kernel.settings.items()
         ]
-        parts.append("\n".join(lines))
-    return paragraphs(*parts)
+        indented = (Text(line, "    ", "      ") for line in lines)
+        blocks += [
+            InTerminal(Text(f"{heading}: {kernel.idea}", hanging="  "), *indented),
+            OnPage(Heading(heading, 3), kernel.idea, Bullets("", lines)),
+        ]
+        settings += [
+            {"kernel": heading, "setting": name, **dict(s)} for name, s in kernel.settings.items()
+        ]
+    return [*blocks, data_table("settings", settings)]

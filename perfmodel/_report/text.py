@@ -1,4 +1,4 @@
-"""Plain text for terminals and pipes: 80 columns, and users' text never read as markup."""
+"""Numbers as people read them, and text filled to 80 columns."""
 
 import io
 import textwrap
@@ -7,6 +7,22 @@ from collections.abc import Iterable, Sequence
 from perfmodel._formula import Step, number_text
 
 COLUMNS = 80
+LEVEL_NAMES = {"l1": "L1 and shared", "l2": "L2", "dram": "DRAM", "textbook": "Textbook"}
+NO_BREAK = "\N{NO-BREAK SPACE}"
+
+
+class Shown(str):
+    """A number's text, which keeps the number for CSV. `unit` is that of `value`."""
+
+    value: float
+    unit: str
+
+
+def shown(text: str, value: float, unit: str = "") -> Shown:
+    """Text for a table's cell, with the number behind it."""
+    cell = Shown(text)
+    cell.value, cell.unit = value, unit
+    return cell
 
 
 def wrap(text: str, indent: str = "", hanging: str | None = None) -> str:
@@ -18,17 +34,6 @@ def wrap(text: str, indent: str = "", hanging: str | None = None) -> str:
         subsequent_indent=" " * len(indent) if hanging is None else hanging,
         break_on_hyphens=False,
     )
-
-
-def paragraphs(*parts: str) -> str:
-    """The parts that are not empty, a blank line between each."""
-    return "\n\n".join(part for part in parts if part)
-
-
-def bullets(title: str, items: Iterable[str]) -> str:
-    """A titled list, or nothing if there are no items."""
-    lines = [wrap(item, "  - ") for item in items]
-    return "\n".join([title, *lines]) if lines else ""
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str = "") -> str:
@@ -49,36 +54,36 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str = "")
     return "\n".join(line.rstrip().replace("─", "-") for line in out.getvalue().splitlines())
 
 
-def steps(items: Iterable[Step], latex: bool = False) -> str:
-    """Each formula under its reason, then with its numbers and result."""
-    return "\n".join(_step(item, latex) for item in items)
-
-
-def _step(item: Step, latex: bool) -> str:
-    result = number_text(item.value)
-    if item.exact and "/" in item.exact and len(item.exact) <= 9:
-        result = f"{item.exact} = {result}"
-    lines = [
-        wrap(item.why, "  # ", "  # "),
-        f"  {item.latex}" if latex else wrap(f"{item.name} = {item.formula}", "  ", " " * 8),
-        wrap(f"= {item.substituted} = {result} {item.unit}".rstrip(), " " * 6, " " * 8),
-    ]
-    return "\n".join(line for line in lines if line)
+def result_text(step: Step) -> str:
+    """What a step comes to, as a fraction too where that is short."""
+    if step.exact and "/" in step.exact and len(step.exact) <= 9:
+        return f"{step.exact} = {number_text(step.value)}"
+    return number_text(step.value)
 
 
 def duration(seconds: float) -> str:
     """A time to three figures, in the unit that suits it."""
     for scale, unit in ((1.0, "s"), (1e-3, "ms"), (1e-6, "us")):
         if seconds >= 0.9995 * scale:
-            return f"{figures(seconds / scale)} {unit}"
-    return f"{figures(seconds * 1e9)} ns" if seconds else "0"
+            return shown(f"{figures(seconds / scale)} {unit}", seconds, "s")
+    return shown(f"{figures(seconds * 1e9)} ns" if seconds else "0", seconds, "s")
 
 
 def figures(value: float) -> str:
     """A number to three figures, without an exponent at everyday sizes."""
-    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
+    return shown(f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}", value)
 
 
 def percent(fraction: float) -> str:
     """A fraction as a percentage, with the decimals that it needs."""
-    return f"{100 * fraction:.4g}%"
+    return shown(f"{100 * fraction:.4g}%", fraction)
+
+
+def number(value: float, spec: str, suffix: str = "") -> str:
+    """A number in one of Python's formats, such as `.0%` or `,`."""
+    return shown(f"{value:{spec}}{suffix}", value)
+
+
+def count_text(count: float, noun: str) -> str:
+    """Such as 1 block, or 2 blocks."""
+    return f"{count:g} {noun}{'' if count == 1 else 's'}"

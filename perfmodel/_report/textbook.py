@@ -1,10 +1,11 @@
-"""The textbook roofline as text."""
+"""The textbook roofline's answer."""
 
 from perfmodel._calculators.textbook import Roofline, Textbook
-from perfmodel._report.text import figures, paragraphs, percent, steps, wrap
+from perfmodel._report.document import Chart, Document, Group, Heading, OnPage, Steps, data_table
+from perfmodel._report.text import figures, percent
 
 
-def render_textbook(answer: Textbook, latex: bool = False, unit: str = "TFLOP/s") -> str:
+def textbook_blocks(answer: Textbook, unit: str = "TFLOP/s") -> Group:
     """The verdict in a sentence, then its working."""
     side = "below" if answer.bound == "memory" else "at or above"
     verdict = (
@@ -13,10 +14,10 @@ def render_textbook(answer: Textbook, latex: bool = False, unit: str = "TFLOP/s"
         f"an intensity of {figures(answer.intensity)} FLOP/B is {side} "
         f"the ridge of {figures(answer.ridge)}."
     )
-    return f"{wrap(verdict)}\n{steps(answer.steps, latex)}"
+    return Group(verdict, Steps(answer.steps))
 
 
-def render_roofline(result: Roofline, latex: bool = False, name: str = "A machine") -> str:
+def document(result: Roofline, name: str = "A machine") -> Document:
     """The machine, then its textbook answer."""
     answer = result.textbook
     machine = (
@@ -25,4 +26,9 @@ def render_roofline(result: Roofline, latex: bool = False, name: str = "A machin
     )
     if answer.effective_bandwidth_bytes_per_s != answer.bandwidth_bytes_per_s:
         machine += f", of which {answer.effective_bandwidth_bytes_per_s / 1e9:g} GB/s is useful"
-    return paragraphs(wrap(f"{machine}."), render_textbook(answer, latex))
+    return [
+        Group(OnPage(Heading("The textbook's roofline", 1)), f"{machine}."),
+        Chart("roofline"),
+        textbook_blocks(answer),
+        data_table("textbook", [answer.model_dump(exclude={"steps"})]),
+    ]

@@ -1,11 +1,18 @@
-"""The answer of `tune` as text."""
+"""The answer of `tune`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from perfmodel._design.tuning_results import Axis, Cause, Comparison, Refusal, Tuning
 from perfmodel._model.results import Prediction, tightest
-from perfmodel._report.prediction import SEVERAL_LAUNCHES, rate_unit, title, warning_lines
-from perfmodel._report.text import COLUMNS, bullets, duration, figures, paragraphs, table, wrap
+from perfmodel._report.document import Block, Bullets, Document, Group, Table, data_table, headline
+from perfmodel._report.prediction import (
+    SEVERAL_LAUNCHES,
+    measured_cells,
+    rate_unit,
+    title,
+    warning_lines,
+)
+from perfmodel._report.text import COLUMNS, NO_BREAK, duration, figures, number
 
 # The model's errors are larger than this, so it cannot order configurations that are so close.
 _CLOSE = 1.05
@@ -18,21 +25,23 @@ _ORIGINS = {
 }
 
 
-def render_tuning(result: Tuning) -> str:
+def document(result: Tuning) -> Document:
     """The best, the table, why the best wins, and what was and was not tried."""
     best = result.candidates[0]
-    return paragraphs(
-        "\n".join(wrap(line, "", "  ").replace("\0", " ") for line in _headline(result)),
+    places = (place.model_dump(exclude={"settings"}) | place.settings for place in result.ranking)
+    return [
+        headline(*_headline(result)),
+        data_table("ranking", places),
         _table(result),
         _comparison("the default", result.default, best),
-        wrap(f"The default cannot run: {result.default_refusal}") if result.default_refusal else "",
+        f"The default cannot run: {result.default_refusal}" if result.default_refusal else None,
         _comparison("the runner-up", result.runner_up, best),
-        wrap(" ".join(_trust(result))),
-        bullets("Not measured:", (f"{words(f.settings)}: {f.reason}" for f in result.failures)),
-        bullets("The space:", _space(result)),
-        bullets("Cannot run:", map(_refusal, result.space.refusals)),
-        wrap(best.assumptions[-1]),
-    )
+        " ".join(_trust(result)),
+        Bullets("Not measured:", (f"{words(f.settings)}: {f.reason}" for f in result.failures)),
+        Bullets("The space:", _space(result)),
+        Bullets("Cannot run:", map(_refusal, result.space.refusals)),
+        best.assumptions[-1],
+    ]
 
 
 def words(settings: Mapping[str, int]) -> str:
@@ -51,7 +60,7 @@ def _headline(result: Tuning) -> Iterator[str]:
     untried = f", with {result.space.untried:,} untried" if result.space.untried else ""
     yield f"Best of {len(result.ranking):,}{untried}: {duration(best.seconds)}{rate}."
     # A flag stays on one line with its value.
-    yield "Use: " + " ".join(f"--set\0{name}={value}" for name, value in best.settings.items())
+    yield "Use: " + " ".join(f"--set{NO_BREAK}{k}={value}" for k, value in best.settings.items())
     yield f"Bottleneck: {best.bottleneck}"
 
 
@@ -60,7 +69,7 @@ def _varied(result: Tuning, settings: Mapping[str, int]) -> dict[str, int]:
     return {name: value for name, value in settings.items() if name not in fixed}
 
 
-def _table(result: Tuning) -> str:
+def _table(result: Tuning) -> Block:
     best, default = result.candidates[0], result.default
     if not (names := list(_varied(result, best.settings))):
         return ""
@@ -88,23 +97,23 @@ def _table(result: Tuning) -> str:
     align = "".join("l" if name in ("Settings", "Limit") else "r" for name in header)
     legend = f"Settings: {' '.join(names)}.{' * is the default.' if default else ''}"
     legend += f" {SEVERAL_LAUNCHES}" * bool(best.parts)
-    return f"{table(header, ([row[n] for n in header] for row in rows), align)}\n{wrap(legend)}"
+    return Group(Table("best", header, ([row[n] for n in header] for row in rows), align), legend)
 
 
 def _cells(p: Prediction, measured_s: float | None) -> dict[str, str]:
-    held = tightest(p)
+    held, (measured, error) = tightest(p), measured_cells(p.seconds, measured_s)
     return {
         "Time": duration(p.seconds),
         rate_unit(p.dtype): figures(p.tflops) if p.flops else "",
         "Limit": p.limiter,
-        "Regs": str(held[0]) if held else "",
-        "Occ.": f"{held[1]:.0%}" if held else "",
-        "Measured": duration(measured_s) if measured_s else "",
-        "Error": f"{p.seconds / measured_s - 1:+.0%}" if measured_s else "",
+        "Regs": number(held[0], "") if held else "",
+        "Occ.": number(held[1], ".0%") if held else "",
+        "Measured": measured,
+        "Error": error,
     }
 
 
-def _comparison(name: str, other: Comparison | None, best: Prediction) -> str:
+def _comparison(name: str, other: Comparison | None, best: Prediction) -> Block:
     if other is None or not best.settings:
         return ""
     changed = {k: v for k, v in other.prediction.settings.items() if v != best.settings[k]}
@@ -118,7 +127,7 @@ def _comparison(name: str, other: Comparison | None, best: Prediction) -> str:
         verdict = f"{_gain(other.speedup)}, since the space leaves the default out"
     else:
         verdict = _gain(other.speedup)
-    return bullets(wrap(f"{opening} {verdict}."), told) or wrap(f"{opening} {verdict}.")
+    return Bullets(f"{opening} {verdict}.", told) or f"{opening} {verdict}."
 
 
 def _share(speedup: float) -> str:

@@ -1,25 +1,58 @@
-"""Validation and calibration as text."""
+"""The answers of `validate` and `calibrate`."""
 
 from perfmodel._hardware.spec import FIGURES
 from perfmodel._measure.calibrate import Calibration
 from perfmodel._measure.comparison import BESIDE, Group, Row, Validation
-from perfmodel._report.text import bullets, duration, figures, paragraphs, table, wrap
+from perfmodel._report.document import (
+    Block,
+    Bullets,
+    Document,
+    Heading,
+    InTerminal,
+    OnPage,
+    Table,
+    data_table,
+)
+from perfmodel._report.text import duration, figures, number
 
 _MOST_ROWS = 200
 
 
-def render_validation(result: Validation) -> str:
+def document(result: Validation) -> Document:
     """Each row, where they are few enough to read, and then each group's errors."""
-    parts = []
+    listed = []
     if len(result.rows) <= _MOST_ROWS:
         for origin, gpu in dict.fromkeys((row.origin, row.gpu) for row in result.rows):
             rows = [_row(row) for row in result.rows if (row.origin, row.gpu) == (origin, gpu)]
             header = (gpu, origin.capitalize(), "Predicted", "Error", "T(FL)OP/s")
-            parts.append(table(header, rows))
-    for origin, title in (("measured", "Measured"), ("published", "Published by others")):
-        if groups := [_group(group) for group in result.groups if group.origin == origin]:
-            columns = (title, "GPU", "Rows", "Mean", "Worst", "Textbook", "Stalls")
-            parts.append(table(columns, groups, "llrrrrr"))
+            listed.append(Table("rows", header, rows))
+    nested = {"sizes", "settings", "predicted_range", "measured_stalls"}
+    return [
+        OnPage(Heading("Predicted against measured", 1), verdict(result)),
+        data_table("rows", (row.model_dump(exclude=nested) | row.sizes for row in result.rows)),
+        *listed,
+        *summary(result),
+        InTerminal(verdict(result)),
+    ]
+
+
+def verdict(result: Validation) -> str:
+    """The headline errors."""
+    errors = f"mean {result.mean_error:.1%}, worst {result.max_error:.1%}"
+    return f"Error in time ({result.headline}): {errors}."
+
+
+def summary(result: Validation) -> list[Block]:
+    """Each group's errors, and how to read them."""
+    parts = [
+        Table(
+            origin,
+            (title, "GPU", "Rows", "Mean", "Worst", "Textbook", "Stalls"),
+            (_group(group) for group in result.groups if group.origin == origin),
+            "llrrrrr",
+        )
+        for origin, title in (("measured", "Measured"), ("published", "Published by others"))
+    ]
     notes = list(result.notes)
     if any(row.fitted for row in result.rows):
         notes.append("* marks rows that a constant was fitted to.")
@@ -35,9 +68,7 @@ def render_validation(result: Validation) -> str:
         notes.append("--gpu lists one card's rows, and --json has them all.")
     if result.record_path:
         notes.append(f"The record is saved in {result.record_path}.")
-    errors = f"mean {result.mean_error:.1%}, worst {result.max_error:.1%}"
-    verdict = f"Error in time ({result.headline}): {errors}."
-    return paragraphs(*parts, bullets("Notes:", notes), wrap(verdict))
+    return [*parts, Bullets("Notes:", notes)]
 
 
 def _row(row: Row) -> tuple[str, ...]:
@@ -55,20 +86,21 @@ def _group(group: Group) -> tuple[str, ...]:
     return (
         group.name + "*" * group.fitted,
         group.gpu,
-        str(group.rows),
-        f"{group.mean_error:.1%}",
-        f"{group.max_error:.0%}",
-        *("" if value is None else f"{value:.0%}" for value in optional),
+        number(group.rows, ""),
+        number(group.mean_error, ".1%"),
+        number(group.max_error, ".0%"),
+        *("" if value is None else number(value, ".0%") for value in optional),
     )
 
 
-def render_calibration(result: Calibration) -> str:
+def calibration_document(result: Calibration) -> Document:
     """Each measured figure, and how to use the file."""
     rows = [
         (FIGURES[name].description, FIGURES[name].quantity.text(value))
         for name, value in result.figures.items()
     ]
-    return paragraphs(
-        table((result.gpu, "Measured"), rows),
-        wrap(f"Other figures come from {result.base}. Give this to --gpu: {result.spec_path}"),
-    )
+    return [
+        OnPage(Heading(f"Measured on the {result.gpu}", 1)),
+        Table("figures", (result.gpu, "Measured"), rows),
+        f"Other figures come from {result.base}. Give this to --gpu: {result.spec_path}",
+    ]

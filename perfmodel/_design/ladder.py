@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from pydantic import Field
+
 from perfmodel._errors import checked_clock_hz, choose
+from perfmodel._files import PathLike
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._kernels.catalog import RUNGS, make_case
 from perfmodel._kernels.kernel import DTYPES
+from perfmodel._measure.records import Whose, recorded_seconds
 from perfmodel._model.predict import predict_case
 from perfmodel._model.results import RESOURCE_NAMES, Prediction
 from perfmodel._result import Result
@@ -43,6 +47,9 @@ class Ladder(Result):
     cublas: Prediction
     top_rung_seconds: dict[str, float]
     """The top rung's time in parts: `peak_math`, then what each thing adds to it."""
+    measured_seconds: dict[str, float] = Field(default_factory=dict)
+    """By kernel, where one is recorded. It plays no part in the predictions."""
+    measured_by: Whose | None = None
 
 
 def ladder(
@@ -54,8 +61,13 @@ def ladder(
     n: int | None = None,
     k: int | None = None,
     clock_mhz: float | None = None,
+    record: PathLike | None = None,
 ) -> Ladder:
-    """Predict every rung of the FP32, FP16 or INT8 ladder."""
+    """Predict every rung of the FP32, FP16 or INT8 ladder.
+
+    Times from `record`, which `validate` saved, or else from our records stand beside them. Ours
+    are left out at a fixed clock, since they were measured at the card's own.
+    """
     card, clock_hz = load_gpu(gpu), checked_clock_hz(clock_mhz)
     dtype = choose("type", dtype, DTYPES)
     cases = [make_case(name, dtype, size, m, n, k) for name in RUNGS]
@@ -63,6 +75,8 @@ def ladder(
     library = make_case("cublas", DTYPES[dtype].tensor_input, size, m, n, k)
     cublas = predict_case(library, card, clock_hz)
     plain = make_case("dp4a", dtype, size, m, n, k) if DTYPES[dtype].size_bytes == 1 else None
+    timed = [*cases, library, *filter(None, [plain])] if record is not None or not clock_hz else []
+    measured, measured_by = recorded_seconds(timed, card, record)
     return Ladder(
         gpu=card.name,
         dtype=dtype,
@@ -79,6 +93,8 @@ def ladder(
         dp4a=predict_case(plain, card, clock_hz) if plain else None,
         cublas=cublas,
         top_rung_seconds=_parts(rungs[-1], cublas),
+        measured_seconds={case.kernel.name: seconds for case, seconds in measured.items()},
+        measured_by=measured_by,
     )
 
 

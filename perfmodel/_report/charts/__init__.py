@@ -1,0 +1,1 @@
+"""Plotly figures. Each result's module has a function that returns its figures by name."""
