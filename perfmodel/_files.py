@@ -19,6 +19,11 @@ def read_text(path: PathLike, limit_bytes: int) -> str:
             data = file.read(limit_bytes + 1)
     except (OSError, UnicodeError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}.") from None
+    return decode_text(data, path, limit_bytes)
+
+
+def decode_text(data: bytes, path: PathLike, limit_bytes: int) -> str:
+    """What `read_text` makes of a file's bytes. `path` names them in an error."""
     if len(data) > limit_bytes:
         raise InputError(f"{path} is larger than the limit of {limit_bytes:,} bytes.")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

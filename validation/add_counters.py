@@ -14,28 +14,9 @@ from pathlib import Path
 from perfmodel._measure.device import open_device
 from perfmodel._measure.problems import prepare
 from perfmodel._measure.records import read_record, write_record
+from perfmodel._profiles.metrics import COMMON_STALLS, COUNTERS, stall_metric
 
-COUNTERS = {
-    "global_load_requests": "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum",
-    "global_load_sectors": "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
-    "global_store_requests": "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum",
-    "global_store_sectors": "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
-    "shared_pipe_wavefronts": "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum",
-    "l1_data_wavefronts": "l1tex__data_pipe_lsu_wavefronts.sum",
-    "l2_read_sectors": "lts__t_sectors_srcunit_tex_op_read.sum",
-    "l2_write_sectors": "lts__t_sectors_srcunit_tex_op_write.sum",
-    "dram_read_bytes": "dram__bytes_read.sum",
-    "dram_write_bytes": "dram__bytes_write.sum",
-    "warp_instructions": "smsp__inst_executed.sum",
-}
-STALLS = {
-    reason: f"smsp__average_warps_issue_stalled_{reason}_per_issue_active.ratio"
-    for reason in (
-        *("lg_throttle", "long_scoreboard", "short_scoreboard", "mio_throttle", "barrier"),
-        *("math_pipe_throttle", "wait", "dispatch_stall", "drain", "no_instruction"),
-        *("branch_resolving", "not_selected"),
-    )
-}
+STALLS = {reason: stall_metric(reason) for reason in COMMON_STALLS}
 OUR_KERNELS = "regex:^(sgemm|igemm|wmma|vector_add|strided|aos|soa|transpose)"
 
 

@@ -1,0 +1,1 @@
+"""Reading Nsight Compute's output, and saying what it means."""

@@ -1,0 +1,135 @@
+"""One launch's figures made into its result."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from perfmodel._profiles import findings, placement
+from perfmodel._profiles.bottleneck import bottleneck, busy_units
+from perfmodel._profiles.cards import Machine
+from perfmodel._profiles.entries import Entry
+from perfmodel._profiles.metrics import COUNTER_NAMES, COUNTERS
+from perfmodel._profiles.numbers import Figures
+from perfmodel._profiles.placement import Work
+from perfmodel._profiles.results import Comparison, Lack, ProfiledLaunch
+
+_ALL_STALLS = 8
+
+
+class Sample(NamedTuple):
+    """A launch that has been read, and where it ran."""
+
+    number: int
+    path: str
+    entry: Entry
+    figures: Figures
+    card: int
+    machine: Machine
+
+
+def complete(entry: Entry, figures: Figures) -> None:
+    """Fill in the figures that others imply."""
+    for key in ("seconds", "clock_hz"):
+        if figures.get(key) == 0:
+            del figures[key]
+    if cycles := figures.get("cycles"):
+        if "seconds" in figures:
+            figures.setdefault("clock_hz", cycles / figures["seconds"])
+        elif "clock_hz" in figures:
+            figures["seconds"] = cycles / figures["clock_hz"]
+    if "load_conflicts" in figures and "store_conflicts" in figures:
+        both = figures["load_conflicts"] + figures["store_conflicts"]
+        figures.setdefault("shared_bank_conflicts", both)
+    entry.grid = entry.grid or _sides(figures, "grid")
+    entry.block = entry.block or _sides(figures, "block")
+    if entry.grid and entry.block:
+        figures.setdefault("blocks", math.prod(entry.grid))
+        figures.setdefault("block_threads", math.prod(entry.block))
+
+
+def _sides(figures: Figures, name: str) -> tuple[int, ...] | None:
+    if f"{name}_x" not in figures:
+        return None
+    sides = tuple(round(figures.get(f"{name}_{axis}", 0)) for axis in "xyz")
+    return sides if all(sides) else None
+
+
+def diagnose(
+    sample: Sample,
+    choose_work: Callable[[Sample, Work | None], Work | None],
+    comparison: Comparison | None,
+) -> ProfiledLaunch:
+    """Everything that a launch's figures say. `choose_work` may replace the counted FLOPs."""
+    entry, figures = sample.entry, sample.figures
+    shared = [figures[key] for key in ("static_shared", "dynamic_shared") if key in figures]
+    ends = figures.get("least_seconds"), figures.get("most_seconds")
+    return ProfiledLaunch(
+        number=sample.number,
+        name=entry.name,
+        file=sample.path,
+        line=entry.line,
+        id=entry.id,
+        card=sample.card,
+        invocations=entry.invocations,
+        seconds=figures.get("seconds"),
+        seconds_range=(ends[0], ends[1]) if ends[0] and ends[1] else None,
+        clock_hz=figures.get("clock_hz"),
+        grid=entry.grid,
+        block=entry.block,
+        registers=round(figures["registers"]) if "registers" in figures else None,
+        shared_bytes=round(sum(shared)) if shared else None,
+        occupancy=figures.get("occupancy"),
+        achieved_occupancy=figures.get("achieved_occupancy"),
+        comparison=comparison,
+        **_meaning(sample, choose_work),
+    )
+
+
+def _meaning(
+    sample: Sample, choose_work: Callable[[Sample, Work | None], Work | None]
+) -> dict[str, Any]:
+    figures, machine = sample.figures, sample.machine
+    seconds = figures.get("seconds", 0)
+    work = choose_work(sample, placement.counted_work(figures, machine)) if seconds else None
+    levels = placement.traffic(figures, machine, work.flops if work else None)
+    placed = placement.place(work, figures, machine, levels) if work else None
+    cycles, shares = findings.stalls_of(figures)
+    busy, pipe = busy_units(figures)
+    for level in levels:
+        if level.level == "dram" and level.bandwidth_bytes_per_s and seconds:
+            busy.setdefault("dram", level.bytes / seconds / level.bandwidth_bytes_per_s)
+    sm_count = machine.card.sm_count or (machine.gpu.sm_count if machine.gpu else None)
+    limiter, words = bottleneck(busy, pipe, figures, sm_count, next(iter(shares or cycles), None))
+    fields: dict[str, Any] = {
+        "busy": busy,
+        "limiter": limiter,
+        "bottleneck": words,
+        "levels": levels,
+        "roofline": placed,
+        "counters": {key: round(figures[key]) for key in COUNTER_NAMES if key in figures},
+        "stalls": cycles,
+        "stall_shares": shares,
+        "excess_sectors": findings.excess(figures, "sectors"),
+        "excess_wavefronts": findings.excess(figures, "wavefronts"),
+        "findings": (
+            *placement.describe(placed, levels, figures, machine),
+            *findings.stall_words(cycles, shares),
+            *findings.excess_words(figures),
+        ),
+    }
+    return fields | {"missing": tuple(_missing(figures, fields))}
+
+
+def _missing(figures: Figures, fields: dict[str, Any]) -> Iterator[Lack]:
+    placed = fields["roofline"]
+    known: dict[Lack, bool] = {
+        "duration": "seconds" in figures,
+        "clock": "clock_hz" in figures,
+        "busy": {"compute", "l1", "l2"} <= figures.keys(),
+        "flops": placed is not None and placed.flops_from != "advice",
+        "traffic": len(fields["levels"]) == 3,
+        "stalls": len(fields["stalls"] or fields["stall_shares"]) >= _ALL_STALLS,
+        "excess": None not in (fields["excess_sectors"], fields["excess_wavefronts"]),
+        "counters": COUNTERS.keys() <= figures.keys(),
+    }
+    return (lack for lack, there in known.items() if not there)

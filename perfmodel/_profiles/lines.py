@@ -1,0 +1,68 @@
+"""A log's lines, without what terminals, notebooks and job schedulers put around them."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+_COLOURS = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
+# Each of the profiler's lines has a word, so columns of numbers are passed over quickly.
+_WORDY = re.compile(r"^[^A-Za-z\n]*+[A-Za-z].*", re.MULTILINE)
+_PREFIX = re.compile(
+    r"(?:[ ]{0,8}(?:"
+    r"([0-9]{1,6}): "  # srun --label
+    r"|\[(rank ?[0-9]+|[0-9]+,[0-9]+)\](?:<std(?:out|err)>)?:? ?"  # torchrun and mpirun
+    r"|\[?[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.,]{5,20}(?:Z|[+-][0-9:]{4,5})?\]? "
+    r"|\[[0-9:. ]{5,20}\] |\[?(?:INFO|DEBUG)\]?:? "
+    r"|(?://|#(?! SMs)|>|\*) "  # Pasted into a comment or a quotation
+    r")){1,4}"
+)
+_MAY_BE_PREFIX = frozenset("0123456789[/#>*ID")
+
+Line = tuple[int, str, bool]
+"""A line's number and text, and whether the file ends in the middle of it."""
+
+
+def lines_of(text: str) -> Iterator[Line | None]:
+    """The lines that hold a word. Each labelled rank's follow in turn, after a None."""
+    if "\x1b" in text:
+        text = _COLOURS.sub("", text)
+    ranks: dict[str, list[Line]] = {}
+    number, position = 1, 0
+    for found in _WORDY.finditer(text):
+        number += text.count("\n", position, found.start())
+        position, rank = found.start(), None
+        # A tab may be a spreadsheet's empty cell, and a joined file has a BOM in its middle.
+        line = found[0].strip(" \u00a0\ufeff")
+        if line[0] in _MAY_BE_PREFIX and (prefix := _PREFIX.match(line)):
+            line, rank = line[prefix.end() :].lstrip(" "), prefix[1] or prefix[2]
+        if not line or line.isspace():
+            continue
+        cut = found.end() == len(text) and _ends_early(text, found.start())
+        if rank is None:
+            yield number, line, cut
+        else:
+            ranks.setdefault(rank, []).append((number, line, cut))
+    for held in ranks.values():
+        yield None
+        yield from held
+
+
+def _ends_early(text: str, start: int) -> bool:
+    """A table's rows are all as wide, so a shorter last one may have lost digits."""
+    before = text[max(0, start - 2000) : start].split("\n")[-3:-1]
+    widths = {len(line) for line in before}
+    return len(before) == 2 and len(widths) == 1 and len(text) - start < widths.pop()
+
+
+def notebook_output(text: str) -> str | None:
+    """What the cells of a saved notebook printed, or None if the text is no notebook."""
+    if not text[:20].lstrip().startswith("{") or '"cells"' not in text:
+        return None
+    try:
+        cells: list[dict[str, Any]] = json.loads(text)["cells"]
+        outputs = (output for cell in cells for output in cell.get("outputs", ()))
+        printed = "".join("".join(output.get("text", ())) for output in outputs)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return None
+    return printed.replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace").decode()

@@ -1,0 +1,140 @@
+"""The figures of `ncu`."""
+
+from collections.abc import Sequence
+
+from perfmodel._profiles.bottleneck import UNITS
+from perfmodel._profiles.results import Profile, ProfiledLaunch
+from perfmodel._report.charts.bars import bars, stall_bars
+from perfmodel._report.charts.roofline import Point, Series, roofline
+from perfmodel._report.charts.style import (
+    BLUE,
+    DARK,
+    GREY,
+    ORANGE,
+    RESOURCE_COLOURS,
+    Figure,
+    Figures,
+    time_unit,
+)
+from perfmodel._report.profile_tables import label, longest
+from perfmodel._report.text import LEVEL_NAMES
+
+_MOST_DRAWN = 17
+_MOST_ROOFLINES = 4
+
+
+def charts(result: Profile) -> Figures:
+    """The roofline of each card, then the launches' times, their units and their stalls."""
+    drawn, note = result.launches, ""
+    if len(drawn) > _MOST_DRAWN:
+        compared = [launch for launch in drawn if launch.comparison]
+        drawn = tuple(longest(compared or drawn, _MOST_DRAWN, one_of_a_name=not compared))
+        note = f"Of the {len(result.launches):,} launches, these are {len(drawn)} of the longest. "
+    found = {}
+    placed = [each for each in drawn if each.roofline and each.roofline.bound and _roofs(each)]
+    for at, card in enumerate(list(dict.fromkeys(each.card for each in placed))[:_MOST_ROOFLINES]):
+        on_card = [launch for launch in placed if launch.card == card]
+        name = f"roofline {at + 1}" if at else "roofline"
+        found[name] = _roofline(on_card, result.cards[card].name or "profiled card", note)
+    if timed := [launch for launch in drawn if launch.seconds]:
+        found["times"] = _times(timed, note)
+    if busy := [launch for launch in drawn if launch.busy]:
+        found["busy"] = _busy(busy, note)
+    if rows := _stall_rows(drawn):
+        found["stalls"] = stall_bars("Why warps stall", rows)
+    return found
+
+
+def _roofs(launch: ProfiledLaunch) -> dict[str, float]:
+    return {
+        level.level: level.bandwidth_bytes_per_s
+        for level in launch.levels
+        if level.bandwidth_bytes_per_s and level.intensity
+    }
+
+
+def _roofline(launches: Sequence[ProfiledLaunch], card: str, note: str) -> Figure:
+    # The roofs are at the highest clock among the launches, so that none lies above them.
+    by_clock = sorted(launches, key=lambda launch: launch.clock_hz or 0)
+    top_hz = by_clock[-1].clock_hz or 0
+    roofs = {level: rate for launch in by_clock for level, rate in _roofs(launch).items()}
+    peaks = {
+        f"{at.dtype}{' tensor' * at.tensor}": at.peak_tflops * top_hz / launch.clock_hz
+        for launch in launches
+        if (at := launch.roofline) and at.peak_tflops and launch.clock_hz
+    }
+    series = []
+    for level in (level for level in LEVEL_NAMES if level in roofs):
+        measured = [
+            Point(label(launch), each.intensity, launch.roofline.tflops)
+            for launch in launches
+            for each in launch.levels
+            if each.level == level and each.intensity and launch.roofline
+        ]
+        predicted = [
+            Point(label(launch), each.intensity, launch.comparison.prediction.tflops)
+            for launch in launches
+            if launch.comparison
+            for each in launch.comparison.prediction.levels
+            if each.level == level
+        ]
+        by = f"by {LEVEL_NAMES[level]} bytes"
+        series.append(Series(f"Measured, {by}", level, measured, hollow=True))
+        series.append(Series(f"Predicted, {by}", level, predicted, labelled=False))
+    return roofline(
+        f"The launches on the roofline of the {card}, at {top_hz / 1e6:.0f} MHz",
+        {level: roofs[level] for level in LEVEL_NAMES if level in roofs},
+        max(peaks.values()),
+        series,
+        peaks_tflops=peaks,
+        unit="TOP/s" if all(name.startswith("int") for name in peaks) else "TFLOP/s",
+        note=f"{note}A launch has one speed, and an intensity for each level whose bytes were "
+        "measured. The nearer a point is to the roof of its colour, the busier that level is.",
+    )
+
+
+def _times(launches: Sequence[ProfiledLaunch], note: str) -> Figure:
+    scale, unit = time_unit(launch.seconds or 0 for launch in launches)
+    series: dict[str, list[float | None]] = {
+        "Measured": [(launch.seconds or 0) / scale for launch in launches]
+    }
+    if any(launch.comparison for launch in launches):
+        series["Predicted"] = [
+            launch.comparison.prediction.seconds / scale if launch.comparison else None
+            for launch in launches
+        ]
+    names = list(map(label, launches))
+    colours = {"Measured": ORANGE, "Predicted": BLUE}
+    return bars("Each launch's time", f"Time ({unit})", names, series, colours=colours, note=note)
+
+
+def _busy(launches: Sequence[ProfiledLaunch], note: str) -> Figure:
+    known = {unit for launch in launches for unit in launch.busy}
+    # The whole of memory says nothing that its levels do not.
+    units = [unit for unit in UNITS if unit in known and not (unit == "memory" and "l2" in known)]
+    colours = RESOURCE_COLOURS | {"compute": DARK, "memory": GREY}
+    figure = bars(
+        "How busy each unit is",
+        "Share of the unit's peak (%)",
+        list(map(label, launches)),
+        {
+            UNITS[u]: [100 * each.busy[u] if u in each.busy else None for each in launches]
+            for u in units
+        },
+        colours={UNITS[unit]: colours[unit] for unit in units},
+        note=f"{note}Units work at once. With none above about 60%, the launch mostly waits.",
+    )
+    most = max(share for launch in launches for share in launch.busy.values())
+    return figure.update_xaxes(range=[0, 100 * max(1, most)]).update_traces(showlegend=True)
+
+
+def _stall_rows(launches: Sequence[ProfiledLaunch]) -> list[tuple[str, dict[str, float]]]:
+    rows = []
+    for launch in launches:
+        if shares := launch.stall_shares:
+            # The details page names only the largest reasons, which must not fill the bar.
+            rest = {"not itemised": max(0, 1 - sum(shares.values()))}
+            rows.append((label(launch), shares | rest if "stalls" in launch.missing else shares))
+            if launch.comparison and (predicted := launch.comparison.prediction.stalls):
+                rows.append((f"#{launch.number} predicted", predicted))
+    return rows
