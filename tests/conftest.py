@@ -1,6 +1,8 @@
 import json
 import os
+import shutil
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
@@ -42,6 +44,17 @@ def compiler(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PERFMODEL_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    """The browser's path. Skips the test without it and the dev extra, except in CI."""
+    names = ("chromium", "chromium-browser", "google-chrome")
+    path = os.environ.get("BROWSER_PATH") or next(filter(None, map(shutil.which, names)), None)
+    if not os.environ.get("CI") and not (path and find_spec("playwright") and find_spec("kaleido")):
+        pytest.skip("needs Chromium and the dev extra")
+    assert path, "CI needs Chromium"
+    return path
 
 
 @pytest.fixture

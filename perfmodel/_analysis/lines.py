@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
 from perfmodel._analysis import patterns
 from perfmodel._analysis.results import Finding, ListedLine, SourceLine
@@ -14,7 +15,7 @@ from perfmodel._workload import Access
 
 _Amounts = Mapping[Place, float]
 _TEXT_CHARS = 200
-_CONTEXT_LINES = 4
+_LEADING_LINES, _GAP_LINES = 2, 20
 
 
 def source_lines(study: Study) -> tuple[SourceLine, ...]:
@@ -32,14 +33,13 @@ def source_lines(study: Study) -> tuple[SourceLine, ...]:
 
 
 def listing(study: Study, marked: Iterable[SourceLine | Finding]) -> tuple[ListedLine, ...]:
-    """The marked lines with their neighbours, which is enough to read them by."""
+    """The marked lines with the lines that lead to each, which is enough to read them by."""
     places = {Place(each.file, each.line) for each in marked}
-    around = {
-        Place(place.file, place.line + offset)
-        for place in places
-        if place.line
-        for offset in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)
-    }
+    around = set()
+    for before, place in pairwise([Place("", 0), *sorted(p for p in places if p.line)]):
+        near = before.file == place.file and place.line - before.line <= _GAP_LINES
+        first = before.line if near else place.line - _LEADING_LINES
+        around |= {Place(place.file, line) for line in range(first, place.line)}
     lengths = {source.name: len(source.lines) for source in study.build.sources.values()}
     places |= {place for place in around if 0 < place.line <= lengths.get(place.file, 0)}
     return tuple(

@@ -35,7 +35,12 @@ def document(a: Analysis) -> Document:
     """The answer first, then what it rests on and what to do, then the working."""
     said = [*(unknown.message for unknown in a.unknowns), *a.warnings]
     return [
-        headline(*prediction.opening(a), *_measured(a), f"Bottleneck: {a.bottleneck}"),
+        headline(
+            prediction.title(a),
+            *prediction.opening(a),
+            *_measured(a),
+            f"Bottleneck: {a.bottleneck}",
+        ),
         Bullets("Errors:", a.faults),
         Bullets("Not known from the source, so the figures rest on these:", _unknowns(a)),
         Bullets("About the measurement:", a.measured.notes if a.measured else ()),

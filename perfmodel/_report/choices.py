@@ -2,7 +2,7 @@
 
 from perfmodel._design.choices import Choices, Design, Refused
 from perfmodel._report.document import Bullets, Document, Heading, Table
-from perfmodel._report.prediction import measured_cells, title, warning_lines
+from perfmodel._report.prediction import measured_cells, settings_text, title, warning_lines
 from perfmodel._report.text import duration, figures, number
 
 _LEVELS = ("l1", "l2", "dram")
@@ -18,7 +18,6 @@ def document(result: Choices) -> Document:
     """What each design takes, and then what it gains."""
     designs = (result.given, *result.alternatives)
     given = result.given.prediction
-    settings = ", ".join(f"{name}={value}" for name, value in given.settings.items())
     needs = ("Choice", "Shared", "Global", "L1", "L2", "DRAM*", "Syncs", "Regs", "Occ.")
     times = ["Choice", "Time", "Gain", "Limit"]
     times += ["Measured", "Real gain", "Error"] if result.measured_by else []
@@ -26,7 +25,7 @@ def document(result: Choices) -> Document:
     notes += [f"The measurements are from {result.measured_by}."] if result.measured_by else []
     timed = ([label(result, d), *_times(d, result.given)][: len(times)] for d in designs)
     return [
-        Heading(f"Each choice of {title(given)} ({settings})", 1),
+        Heading(f"Each choice of {title(given)}", 1, settings_text(given.settings)),
         *warning_lines(given),
         Table("needs", needs, ([label(result, design), *_needs(design)] for design in designs)),
         Table("times", times, timed, "lrrlrrr"[: len(times)]),

@@ -28,6 +28,12 @@ class Heading:
 
     text: str
     level: int = 2
+    detail: str = ""
+    """It follows in brackets, or on a page in a line of its own."""
+
+    @property
+    def whole(self) -> str:
+        return f"{self.text} ({self.detail})" if self.detail else self.text
 
 
 class Bullets:
@@ -131,9 +137,9 @@ def section(title: str, *blocks: Block) -> list[Block]:
     return [OnPage(Heading(title)), *blocks] if any(blocks) else []
 
 
-def headline(title: str, *lines: str) -> Group:
+def headline(title: str, *lines: str, detail: str = "") -> Group:
     """A page's name, and the sentences that answer the question."""
-    return Group(Heading(title, 1), *(Text(line, hanging="  ") for line in lines if line))
+    return Group(Heading(title, 1, detail), *(Text(line, hanging="  ") for line in lines if line))
 
 
 def leaves(document: Iterable[Block], exporting: bool = False) -> Iterator[Leaf]:

@@ -54,7 +54,7 @@ def content(result: Result, document: Document, suffix: str, name: str | None = 
     if suffix == ".html":
         if name is not None:
             raise InputError(f"a page holds the whole result. Leave out the name {quote(name)}.")
-        text = as_page(document, views.figures(result))
+        text = as_page(document, views.page_figures(result))
     elif suffix == ".md" and name is None:
         text = as_markdown(document)
     else:

@@ -9,6 +9,7 @@ from perfmodel._report.document import (
     Chart,
     Document,
     Heading,
+    InTerminal,
     OnPage,
     Steps,
     Table,
@@ -70,6 +71,7 @@ def body(result: Ladder, suffix: str = "") -> list[Block]:
     )
     tops = dict.fromkeys(next(iter(p.stalls)) for p in kernels if p.stalls)
     return [
+        Chart(f"roofline{suffix}"),
         Table(f"rungs{suffix}", header, map(_rung, kernels), "lrrlrrl"),
         _notes(result),
         Table(
@@ -77,7 +79,6 @@ def body(result: Ladder, suffix: str = "") -> list[Block]:
             (f"In {result.measured_by}", "Predicted", "Measured", "Error"),
             measured,
         ),
-        Chart(f"roofline{suffix}"),
         Chart(f"speeds{suffix}"),
         Bullets("From rung to rung:", changes),
         Chart(f"limits{suffix}"),
@@ -87,7 +88,7 @@ def body(result: Ladder, suffix: str = "") -> list[Block]:
             parts,
         ),
         Chart(f"stalls{suffix}"),
-        Bullets("Stalls:", (MEANINGS[reason] for reason in tops)),
+        InTerminal(Bullets("Stalls:", (MEANINGS[reason] for reason in tops))),
     ]
 
 

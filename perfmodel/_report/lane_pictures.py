@@ -157,6 +157,10 @@ def _svg(grid: Grid) -> str:
             size = f'width="{cell_px - 1}" height="{_ROW_PX - 1}"'
             parts.append(f'<rect x="{x}" y="{y}" {size} fill="{FILLS[kind]}"/>')
             parts.append(words(cell_text(lanes), x + cell_px / 2, y + _ROW_PX, ' fill="#fff"'))
+    if grid.key == SECTOR_KEY:
+        for byte in range(SECTOR_BYTES, LINE_BYTES, SECTOR_BYTES):
+            x_px = left_px + _WORD_PX * byte // WORD_BYTES - 0.5
+            parts.append(f'<path d="M{x_px} {_TOP_PX - 4}V{height_px}" stroke="#555"/>')
     return (
         f'<svg class="lanes" role="img" viewBox="0 0 {width_px} {height_px}" font-size="10" '
         f'font-family="sans-serif" text-anchor="middle" fill="#1b1b1b">{tag("desc", grid.key)}'

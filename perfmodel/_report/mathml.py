@@ -35,8 +35,7 @@ def expression(text: str) -> str:
 
 
 def _name(name: str) -> str:
-    words = escape(name.replace("_", " "))
-    return f"<mi>{words}</mi>" if len(name) == 1 else f"<mtext>{words}</mtext>"
+    return f"<mi>{escape(name.replace('_', ' '))}</mi>"
 
 
 def _fenced(inner: str, left: str = "(", right: str = ")") -> str:

@@ -105,11 +105,10 @@ def _ladder(result: Ladder) -> list[Block]:
 
 def _cards(ladders: list[Ladder]) -> Table:
     first = ladders[0]
-    header = ["GPU", f"Peak {rate_unit(first.dtype)}", *(p.kernel for p in first.rungs), "cublas"]
+    header = ["Predicted", *(p.kernel for p in first.rungs), "cublas"]
     rows = (
         [
             each.gpu,
-            figures(each.rungs[-1].peak_tflops),
             *(duration(p.seconds) for p in (*each.rungs, each.cublas)),
         ]
         for each in ladders

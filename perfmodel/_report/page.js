@@ -2,9 +2,19 @@
 const config = {displaylogo: false, showSendToCloud: false, modeBarButtonsToRemove: ["lasso2d", "select2d"]};
 const touch = matchMedia("(pointer: coarse)").matches;
 
+function thinTicks(axis, width) {
+  if (axis.type !== "log" || !axis.tickvals) return;
+  const needed = 8 * Math.max(...axis.ticktext.map(text => text.length + 1));
+  const place = value => width * Math.log10(value) / (axis.range[1] - axis.range[0]);
+  const nearest = Math.min(...axis.tickvals.slice(1).map((v, i) => place(v) - place(axis.tickvals[i])));
+  const kept = (_, i) => i % Math.max(1, Math.ceil(needed / nearest)) === 0;
+  Object.assign(axis, {tickvals: axis.tickvals.filter(kept), ticktext: axis.ticktext.filter(kept)});
+}
+
 async function draw(box) {
   const {data, layout} = JSON.parse(box.nextElementSibling.textContent);
   const plotHeight = layout.height;
+  thinTicks(layout.xaxis, box.clientWidth - layout.margin.r - 60);
   // On a phone, a drag must scroll the page.
   Object.assign(layout, {width: box.clientWidth, height: 3 * plotHeight}, touch && {dragmode: false});
   await Plotly.newPlot(box, data, layout, {...config, displayModeBar: touch ? false : "hover"});

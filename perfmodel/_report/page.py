@@ -96,7 +96,7 @@ def _markup(block: Leaf, figures: Mapping[str, Any]) -> str:
         case Text():
             return tag("p", block.text)
         case Heading():
-            return tag(f"h{block.level}", block.text)
+            return tag(f"h{block.level}", block.text) + tag("p", block.detail) * bool(block.detail)
         case Bullets():
             items = "".join(tag("li", item) for item in block.items)
             return f"{tag('p', block.title)}<ul>{items}</ul>"

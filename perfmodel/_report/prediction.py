@@ -1,5 +1,7 @@
 """The answer of `roofline` for a kernel, and the list of kernels."""
 
+from collections.abc import Mapping
+
 from perfmodel._analysis.results import Analysis
 from perfmodel._kernels.listing import KernelList
 from perfmodel._model.results import RESOURCE_NAMES, Prediction
@@ -38,6 +40,11 @@ def size_text(sizes: dict[str, int]) -> str:
     return " x ".join(map(str, sizes.values()))
 
 
+def settings_text(settings: Mapping[str, int]) -> str:
+    """Such as tile=16, pad=0."""
+    return ", ".join(f"{name}={value}" for name, value in settings.items())
+
+
 def title(p: Prediction) -> str:
     """The kernel, type, size and card."""
     if isinstance(p, Analysis):
@@ -53,7 +60,7 @@ def flags(kernel: str, settings: dict[str, int]) -> str:
 def document(p: Prediction) -> Document:
     """The answer first, then why, then the working."""
     return [
-        headline(*opening(p), *_verdict(p)),
+        headline(title(p), *opening(p), *_verdict(p), detail=settings_text(p.settings)),
         Chart("roofline"),
         *resources(p),
         _accesses(p),
@@ -97,9 +104,8 @@ def has_intensity(p: Prediction) -> bool:
 
 
 def opening(p: Prediction) -> list[str]:
-    """The title and the predicted time."""
-    settings = ", ".join(f"{name}={value}" for name, value in p.settings.items())
-    lines = [f"{title(p)} ({settings})" if settings else title(p)]
+    """The predicted time, and what belongs beside it."""
+    lines = []
     clock = f"at {p.clock_hz / 1e6:.0f} MHz"
     if p.flops:
         rate = f"{figures(p.tflops)} {rate_unit(p.dtype)}"

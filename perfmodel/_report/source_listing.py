@@ -7,6 +7,7 @@ from perfmodel._analysis.results import Analysis, Finding, ListedLine, SourceLin
 from perfmodel._report.document import Picture
 from perfmodel._report.page import tag
 
+_WIDE_SCREENS_ONLY = ("Instr", "Requests")
 _BAR = "background: linear-gradient(90deg, #E69F0088 {0:.0%}, transparent {0:.0%})"
 
 
@@ -21,6 +22,9 @@ def listings(
     margins = {place: cells(line) for place, line in costs.items()}
     used = [at for at in range(1, len(header)) if any(row[at] for row in margins.values())]
 
+    def side(at: int) -> str:
+        return ' class="r wide"' if header[at] in _WIDE_SCREENS_ONLY else " class=r"
+
     def rows(lines: Iterator[ListedLine]) -> Iterator[str]:
         last = None
         for line in lines:
@@ -29,7 +33,7 @@ def listings(
                 yield "<tr><td class=r>&vellip;</td></tr>"
             last, margin = line.line, margins.get(place, [""] * len(header))
             bar = f' style="{_BAR.format(costs[place].share)}"' if place in costs else ""
-            numbers = (tag("td", margin[at], f" class=r{bar * (at == 1)}") for at in used)
+            numbers = (tag("td", margin[at], f"{side(at)}{bar * (at == 1)}") for at in used)
             yield (
                 f"<tr>{tag('td', str(line.line or '?'), ' class=r')}{''.join(numbers)}"
                 f"<td class=l>{tag('code', line.text)}</td></tr>"
@@ -39,7 +43,7 @@ def listings(
                     said = tag("p", words(finding))
                     yield f'<tr><td class="l finding" colspan={len(used) + 2}>{said}</td></tr>'
 
-    head = "".join(tag("th", header[at], " class=r") for at in (0, *used))
+    head = "".join(tag("th", header[at], side(at)) for at in (0, *used))
     for file, lines in groupby(a.listing, lambda line: line.file):
         body = "\n".join(rows(lines))
         yield Picture(f"<table class=source><tr>{head}<th></th></tr>{body}</table>", file)

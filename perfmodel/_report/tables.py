@@ -40,7 +40,7 @@ def _markdown(block: Leaf) -> str:
         case Text():
             return plain_markdown(block.text)
         case Heading():
-            return f"{'#' * block.level} {plain_markdown(block.text)}"
+            return f"{'#' * block.level} {plain_markdown(block.whole)}"
         case Bullets():
             items = "\n".join(f"- {plain_markdown(item)}" for item in block.items)
             return f"{plain_markdown(block.title)}\n\n{items}"
@@ -73,6 +73,7 @@ def column_names(table: Table) -> list[str]:
     names = []
     for at, (name, *cells) in enumerate(zip(table.header, *table.rows, strict=True), 1):
         unit = next((cell.unit for cell in cells if isinstance(cell, Shown)), "")
+        name = " ".join(name.split())
         names.append(f"{name} ({unit})" if unit else name or f"Column {at}")
     return names
 

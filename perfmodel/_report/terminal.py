@@ -35,7 +35,7 @@ def _block(block: Block, latex: bool) -> str:
         case Text():
             return wrap(block.text, block.indent, block.hanging)
         case Heading():
-            return wrap(block.text, hanging="  ")
+            return wrap(block.whole, hanging="  ")
         case Bullets() if block:
             return "\n".join([wrap(block.title), *(wrap(item, "  - ") for item in block.items)])
         case Table() if block:

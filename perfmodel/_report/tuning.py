@@ -9,6 +9,7 @@ from perfmodel._report.prediction import (
     SEVERAL_LAUNCHES,
     measured_cells,
     rate_unit,
+    settings_text,
     title,
     warning_lines,
 )
@@ -37,16 +38,13 @@ def document(result: Tuning) -> Document:
         f"The default cannot run: {result.default_refusal}" if result.default_refusal else None,
         _comparison("the runner-up", result.runner_up, best),
         " ".join(_trust(result)),
-        Bullets("Not measured:", (f"{words(f.settings)}: {f.reason}" for f in result.failures)),
+        Bullets(
+            "Not measured:", (f"{settings_text(f.settings)}: {f.reason}" for f in result.failures)
+        ),
         Bullets("The space:", _space(result)),
         Bullets("Cannot run:", map(_refusal, result.space.refusals)),
         best.assumptions[-1],
     ]
-
-
-def words(settings: Mapping[str, int]) -> str:
-    """Such as tile=16, pad=0."""
-    return ", ".join(f"{name}={value}" for name, value in settings.items())
 
 
 def _headline(result: Tuning) -> Iterator[str]:
@@ -119,7 +117,7 @@ def _comparison(name: str, other: Comparison | None, best: Prediction) -> Block:
     changed = {k: v for k, v in other.prediction.settings.items() if v != best.settings[k]}
     if not changed:
         return "The default is the best."
-    opening = f"Against {name} ({words(changed)}), the best is"
+    opening = f"Against {name} ({settings_text(changed)}), the best is"
     told = [_cause(cause) for cause in other.causes if abs(cause.speedup - 1) >= _NEGLIGIBLE]
     if abs(other.speedup - 1) < _NEGLIGIBLE:
         verdict = f"no faster: the model has them within {_NEGLIGIBLE:.1%}"
@@ -171,7 +169,7 @@ def _measured(result: Tuning) -> Iterator[str]:
     elif least_s == first.measured_seconds:
         yield f"{opening} the first choice."
     else:
-        varied = words(_varied(result, result.measured_best or {}))
+        varied = settings_text(_varied(result, result.measured_best or {}))
         yield f"{opening} {name} ({varied}), at {duration(least_s)}."
         if first.measured_seconds:
             yield f"The first choice reaches {least_s / first.measured_seconds:.0%} of its speed."
@@ -186,7 +184,7 @@ def _space(result: Tuning) -> Iterator[str]:
         yield "--over NAME tries a setting's other values too."
     for origin, why in (("set", "Fixed"), ("problem", "Part of the problem, unless you --set it")):
         if held := {axis.name: axis.values[0] for axis in space.axes if axis.origin == origin}:
-            yield f"{why}: {words(held)}."
+            yield f"{why}: {settings_text(held)}."
     refused = sum(refusal.count for refusal in space.refusals)
     counts = f"{len(result.ranking):,} ranked, {refused:,} that cannot run"
     yield f"Combinations: {space.combinations:,}, with {counts} and {space.untried:,} untried."
@@ -200,7 +198,9 @@ def _space(result: Tuning) -> Iterator[str]:
 
 
 def _refusal(refusal: Refusal) -> str:
-    example = f"the default with {words(refusal.changes)}" if refusal.changes else "the default"
+    example = (
+        f"the default with {settings_text(refusal.changes)}" if refusal.changes else "the default"
+    )
     return f"{refusal.count:,}, such as {example}: {refusal.reason}"
 
 

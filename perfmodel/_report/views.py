@@ -31,6 +31,8 @@ _VIEWS = {
     "Tuning": ("tuning:document", "charts.tuning:tuning_charts"),
     "Validation": ("validation:document", "charts.validation:validation_charts"),
 }
+# Their pages draw the same grids as SVG, with no need of plotly.
+_PICTURED = ("BankConflicts", "Coalescing", "LayoutReport")
 
 
 def has_view(result: object) -> bool:
@@ -62,6 +64,11 @@ def figures(result: Result) -> dict[str, Any]:
     """Every plotly Figure of a result's page, by name. The main one is first."""
     place = _view(result)[1]
     return dict(_call(place, result)) if place else {}
+
+
+def page_figures(result: Result) -> dict[str, Any]:
+    """Those that its page needs."""
+    return {} if type(result).__name__ in _PICTURED else figures(result)
 
 
 def figure(result: Result, name: str | None = None) -> Any:

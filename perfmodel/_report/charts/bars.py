@@ -45,7 +45,7 @@ def bars(
             showlegend=len(series) > 1 or stacked,
         )
     figure.update_layout(barmode="stack" if stacked else "group")
-    figure.update_xaxes(rangemode="tozero", nticks=6, tickangle=0)
+    figure.update_xaxes(rangemode="tozero", nticks=6)
     figure.update_yaxes(
         tickvals=list(range(len(names))),
         ticktext=[folded(name) for name in names],
@@ -80,4 +80,5 @@ def stall_bars(title: str, rows: Sequence[tuple[str, Mapping[str, float]]]) -> F
         series | ({"others": rest} if any(rest) else {}),
         stacked=True,
         colours=colours | {"others": GREY},
+        note=" ".join(MEANINGS[reason] for reason in named if reason in MEANINGS),
     )

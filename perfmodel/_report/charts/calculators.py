@@ -105,7 +105,7 @@ def occupancy_charts(result: Occupancy) -> Figures:
             mode="markers",
             marker={"size": 7 if "symbol" in marker else 13, **marker},
         )
-    figure.update_layout(yaxis_range=[-3, 106], xaxis={"dtick": 32, "tickangle": 0})
+    figure.update_layout(yaxis_range=[-3, 106], xaxis_dtick=32)
     return {"occupancy": figure}
 
 

@@ -24,7 +24,10 @@ def prediction_charts(p: Prediction) -> Figures:
         found["roofline"] = _roofline([p], title(p), measured)
     found["limits"] = _limits(p)
     if p.stalls:
-        found["stalls"] = stall_bars("Predicted stalls", [(p.kernel, p.stalls)])
+        cycles = {"Predicted": list(p.stalls.values())}
+        found["stalls"] = bars(
+            "Predicted stalls", "Warp cycles (an instruction)", [*p.stalls], cycles
+        )
     return found
 
 

@@ -21,6 +21,7 @@ from perfmodel._report.text import LEVEL_NAMES, figures
 _COLOURS = RESOURCE_COLOURS | {"textbook": "#666666"}
 _SYMBOLS = {"l1": "circle", "l2": "square", "dram": "diamond", "textbook": "x"}
 _LABEL_PX, _LABEL_CHARACTERS, _CHARACTER_PX, _ELBOW_PX = 16, 13, 6.6, 10
+_FOOT_SHARE = 0.06
 _MOST_LABELS = PLOT_PX // _LABEL_PX - 1
 
 
@@ -68,8 +69,12 @@ def roofline(
     ridge_level = "dram" if "dram" in slopes else list(slopes)[-1]
     ridge, highest = peak_tflops / slopes[ridge_level], max(peak_tflops, *ceilings.values())
     corners = [peak_tflops / slope for slope in slopes.values()]
-    across = log_axis([*corners, highest / slopes[ridge_level], *(p.intensity for p in points)], 3)
-    up = log_axis([peak_tflops / 8, *ceilings.values(), *(p.tflops for p in points)], 1.8, 8)
+    across = log_axis(
+        [*corners, highest / slopes[ridge_level], *(p.intensity for p in points)], 2.5
+    )
+    speeds = [peak_tflops / 4, *ceilings.values(), *(p.tflops for p in points)]
+    # The ridge's label lies along the foot, under every point.
+    up = log_axis([*speeds, min(speeds) * (min(speeds) / highest) ** _FOOT_SHARE])
     left, right = (10**end for end in across["range"])
 
     figure = new_figure(title, f"Intensity ({unit[1:-2]}/B)", f"Speed ({unit})", note)
@@ -92,6 +97,7 @@ def roofline(
         x=math.log10(ridge),
         y=0,
         yref="paper",
+        xanchor="right" if ridge**2 > left * right else "left",
         yanchor="bottom",
         text=f"ridge {figures(ridge)}",
         showarrow=False,

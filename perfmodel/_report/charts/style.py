@@ -3,8 +3,10 @@
 import html
 import math
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+from perfmodel._report.text import figures
 
 Figure = Any
 """A plotly Figure. Plotly has no type annotations."""
@@ -26,7 +28,8 @@ RESOURCE_COLOURS = {
 }
 PLOT_PX = 380
 _TOP_PX, _TITLE_LINE_PX, _AXIS_PX, _LEGEND_PX = 24, 22, 56, 90
-_TITLE_CHARACTERS, _LABEL_CHARACTERS = 80, 20
+_TITLE_CHARACTERS, _LABEL_CHARACTERS = 90, 20
+_MOST_DECADES = 12
 
 
 def plain(text: str) -> str:
@@ -55,7 +58,7 @@ def new_figure(
     heading = folded(title, _TITLE_CHARACTERS, 3)
     top_px = _TOP_PX + _TITLE_LINE_PX * (1 + heading.count("<br>"))
     axis = {"automargin": True, "zeroline": False, "showline": True, "linecolor": DARK}
-    axis |= {"gridcolor": "#E8E8E8", "ticks": "outside"}
+    axis |= {"gridcolor": "#E8E8E8", "ticks": "outside", "tickangle": 0}
     return Figure(
         layout={
             "template": "none",
@@ -89,15 +92,15 @@ def for_page(figure: Figure) -> tuple[str, str, str]:
     return meta["title"], meta["note"], to_json_plotly(parts)
 
 
-def log_axis(values: Iterable[float], margin: float = 1.5, most_ticks: int = 5) -> dict[str, Any]:
-    """A logarithmic axis that holds the values, with few enough ticks for a phone."""
+def log_axis(values: Iterable[float], margin: float = 1.5) -> dict[str, Any]:
+    """A logarithmic axis that holds the values. A narrow page thins its ticks."""
     positive = [value for value in values if 0 < value < math.inf] or [1]
     low, high = math.log10(min(positive) / margin), math.log10(max(positive) * margin)
-    ticks: Mapping[str, Any] = {"dtick": max(1, math.ceil((high - low) / most_ticks))}
-    if high - low < 1.5:
-        powers = range(math.floor(low), math.ceil(high))
-        ticks = {"tickvals": [step * 10.0**power for power in powers for step in (1, 2, 5)]}
-    return {"type": "log", "range": [low, high], "exponentformat": "SI", "tickangle": 0, **ticks}
+    powers = range(math.floor(low), math.ceil(high), math.ceil((high - low) / _MOST_DECADES))
+    steps = (1, 2, 5) if high - low < 3 else (1,)
+    ticks = [t for p in powers for s in steps if low <= math.log10(t := s * 10.0**p) <= high]
+    labels = [figures(tick) if tick < 1e6 else f"{tick:.0e}" for tick in ticks]
+    return {"type": "log", "range": [low, high], "tickvals": ticks, "ticktext": labels}
 
 
 def time_unit(seconds: Iterable[float]) -> tuple[float, str]:
@@ -107,7 +110,7 @@ def time_unit(seconds: Iterable[float]) -> tuple[float, str]:
 
 
 def parted(places: Sequence[float], gap: float, highest: float) -> list[float]:
-    """Each place moved as little as keeps it `gap` from the others, and none above `highest`."""
+    """Each place moved as little as keeps it `gap` from the others, within 0 to `highest`."""
     order = sorted(range(len(places)), key=places.__getitem__)
     # A run of labels that touch is centred on the places that it stands for.
     runs: list[list[float]] = []
@@ -117,5 +120,6 @@ def parted(places: Sequence[float], gap: float, highest: float) -> list[float]:
             runs[-2:] = [runs[-2] + runs[-1]]
     ceiling = highest - (len(places) - 1) * gap
     starts = [min(sum(run) / len(run), ceiling) for run in runs for _ in run]
+    starts = [max(start, min(0, ceiling)) for start in starts]
     moved = {at: starts[rank] + rank * gap for rank, at in enumerate(order)}
     return [moved[at] for at in range(len(places))]

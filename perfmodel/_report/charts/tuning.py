@@ -16,9 +16,8 @@ from perfmodel._report.charts.style import (
     time_unit,
 )
 from perfmodel._report.choices import label
-from perfmodel._report.prediction import rate_unit, title
+from perfmodel._report.prediction import rate_unit, settings_text, title
 from perfmodel._report.text import duration
-from perfmodel._report.tuning import words
 
 
 def tuning_charts(result: Tuning) -> Figures:
@@ -39,7 +38,7 @@ def tuning_charts(result: Tuning) -> Figures:
             figure.add_scatter(
                 x=[place.rank for place, _ in found],
                 y=[height(seconds) for _, seconds in found],
-                hovertext=[f"{words(place.settings)}: {duration(s)}" for place, s in found],
+                hovertext=[f"{settings_text(place.settings)}: {duration(s)}" for place, s in found],
                 name=name,
                 mode="markers",
                 marker=marker,
@@ -58,7 +57,7 @@ def tuning_charts(result: Tuning) -> Figures:
         figure.add_scatter(
             x=ranks,
             y=[height(default.prediction.seconds)] * 2,
-            hovertext=words(default.prediction.settings),
+            hovertext=settings_text(default.prediction.settings),
             name="The default",
             mode="lines",
             line={"color": DARK, "dash": "dot"},

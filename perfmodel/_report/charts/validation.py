@@ -26,7 +26,6 @@ def validation_charts(result: Validation) -> Figures:
     rows, cards = result.rows, list(dict.fromkeys(row.gpu for row in result.rows))
     where = f"the {' and the '.join(cards)}" if len(cards) <= 2 else f"{len(cards)} cards"
     across = log_axis(1e3 * s for r in rows for s in (r.measured_seconds, r.predicted_seconds))
-    across["exponentformat"] = "none"
     ends = [10**end for end in across["range"]]
 
     times = new_figure(
