@@ -1,0 +1,1 @@
+"""Exercises with worked answers: their generators, the sets made of them, and marking."""
