@@ -55,13 +55,18 @@ def check_writable(path: PathLike) -> None:
 
 
 def write_text(path: PathLike, text: str) -> None:
-    """Write UTF-8 through a temporary file, so that a failure leaves the old file whole."""
+    """Write UTF-8, whole or not at all."""
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: PathLike, data: bytes) -> None:
+    """Write through a temporary file, so that a failure leaves the old file whole."""
     check_writable(path)
     target = Path(path).resolve()
     temporary = target.with_name(f".perfmodel-{secrets.token_hex(6)}.tmp")
     try:
-        with temporary.open("x", encoding="utf-8", newline="\n") as file:
-            file.write(text)
+        with temporary.open("xb") as file:
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(target)

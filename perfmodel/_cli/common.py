@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from perfmodel._errors import InputError
-from perfmodel._files import check_writable, write_text
+from perfmodel._files import check_writable, write_bytes
 from perfmodel._report.document import Document
 from perfmodel._result import Result
 
@@ -89,7 +89,7 @@ class Output:
                 p: content(result, document or (), suffix, name) for p, suffix, name in self._files
             }
             for path, data in made.items():
-                write_text(path, data.decode())
+                write_bytes(path, data)
                 print(f"Wrote {path}", file=sys.stderr)
 
 

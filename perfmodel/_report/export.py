@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from perfmodel._errors import InputError, NoGpuError, quote
-from perfmodel._files import PathLike, check_writable, write_text
+from perfmodel._files import PathLike, check_writable, write_bytes
 from perfmodel._report import views
 from perfmodel._report.document import Document, Table, exported_tables
 from perfmodel._report.page import as_page
@@ -26,7 +26,7 @@ def save(result: Result, path: PathLike, name: str | None = None) -> None:
         raise InputError(f"give the path of a file to write, not {quote(path)}.")
     suffix = suffix_of(path)
     check_writable(path)
-    write_text(path, content(result, views.document_of(result), suffix, name).decode())
+    write_bytes(path, content(result, views.document_of(result), suffix, name))
 
 
 def tables(result: Result) -> dict[str, list[dict[str, Any]]]:
@@ -70,7 +70,7 @@ def _image(figure: Any, kind: str) -> bytes:
         from kaleido.errors import ChromeNotFoundError
     except ImportError:
         raise NoGpuError(
-            "PNG and SVG need the `images` extra: pip install 'kaleido>=1.1' 'plotly>=6.1.1'. "
+            'PNG and SVG need an extra: pip install "perfmodel[images]". '
             "A chart on an --html page also has a camera button."
         ) from None
     options = {"format": kind, "width": _IMAGE_WIDTH_PX, "height": figure.layout.height}
