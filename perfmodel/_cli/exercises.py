@@ -10,6 +10,7 @@ import perfmodel
 from perfmodel._cli.common import Export, Html, Json, OptionalGpu, Output, warn
 from perfmodel._errors import InputError
 from perfmodel._exercises.topics import TOPICS
+from perfmodel._exercises.wording import printable
 from perfmodel._files import write_text
 
 _FORMATS = ".md, .tex, .html or .txt"
@@ -22,7 +23,7 @@ def _file(words: str) -> object:
 def exercises(
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[FILE]...", help="With --mark: answer files, or folders of them."),
+        typer.Argument(metavar="FILE", help="With --mark: answer files, or folders of them."),
     ] = None,
     seed: Annotated[
         int | None, typer.Option(metavar="S", help="New variants. [default: the classic set]")
@@ -70,7 +71,7 @@ def exercises(
     _check_modes(files, mark, quiz, answers, out)
     named = {"sheet": out, "key": key, "cards": cards, "template": template}
     wanted = [(part, path) for part, path in named.items() if path is not None]
-    formats = [(part, path, exercise_files.format_of(part, path)) for part, path in wanted]
+    formats = [(part, path, exercise_files.checked_format(part, path)) for part, path in wanted]
     if html is not None and not (mark or quiz):
         formats.append(("sheet", html, ".html"))
     inputs = [gpu, *map(str, expanded(files or ()))]
@@ -90,11 +91,12 @@ def exercises(
         write_text(path, exercise_files.file_text(sheet, part, suffix))
         print(f"Wrote {path}", file=sys.stderr)
     if mark:
-        _mark(sheet, files or (), output)
+        output.show(_marked(sheet, files or (), as_json))
     elif quiz:
-        from perfmodel._report.exercise_quiz import run_quiz
+        from perfmodel._report.exercise_quiz import quiz_document, run_quiz
 
-        output.show(run_quiz(sheet, sys.stderr if as_json else sys.stdout))
+        marks = run_quiz(sheet, sys.stderr if as_json else sys.stdout)
+        output.show(marks, quiz_document(marks))
     else:
         output.show(sheet, key_document(sheet) if answers else None)
 
@@ -113,10 +115,11 @@ def _check_modes(
         raise InputError("--out writes the sheet. For the marks, use --export marks.csv or --html.")
 
 
-def _mark(sheet: "perfmodel.Exercises", files: Sequence[str], output: Output) -> None:
+def _marked(sheet: "perfmodel.Exercises", files: Sequence[str], as_json: bool) -> "perfmodel.Marks":
     marks = perfmodel.mark(sheet, *files)
-    if len(marks.unread) == 1 and not marks.papers:
-        raise InputError(marks.unread[0].error)
-    output.show(marks)
-    if marks.unread:
-        raise InputError(f"{len(marks.unread)} of the files could not be marked.")
+    errors = [printable(each.error) for each in marks.unread]
+    if not marks.papers:
+        raise InputError("\n".join(errors))
+    for error in errors if as_json else ():
+        warn(error)
+    return marks

@@ -14,6 +14,7 @@ MAX_FILE_BYTES = 2**21
 MAX_STUDENTS = 2000
 _MOST_WARNINGS = 5
 _HEADER_ROWS = 20
+_HIGHEST_NUMBER = 9999
 # Far more than an answer may have, so that cutting a line makes no answer readable.
 _LINE_CHARS = 1000
 _LABEL = r"(?:(?:question|exercise|problem|answer|ex|no|nr|q|a)\.?\s?[#]?\s?)?"
@@ -60,19 +61,36 @@ def read_scripts(path: PathLike, sheet: Exercises) -> list[Script]:
     """The answers of each student in a file."""
     text = read_text(path, MAX_FILE_BYTES)
     if (code := _CODE.search(text)) and code[1].lower() != sheet.code:
-        made = re.search(r"perfmodel exercises[^\n\"]{0,200}", text)
+        made = re.search(r"perfmodel exercises(?: --[a-z]+ [\w.,'-]+)*", text)
         raise InputError(
             f"{path} answers set {code[1]}, and this is set {sheet.code}. Mark it with the options "
             + (f"of its sheet: {made[0].strip()}" if made else "that its sheet names.")
         )
-    lines, count = text.split("\n"), len(sheet.exercises)
+    scripts = _scripts(str(path), text, len(sheet.exercises))
+    if not any(script.answers for script in scripts):
+        raise InputError(
+            f"{path} has no answers. Write one a line, as in 3. 1/6, or head a table "
+            "number,answer or name,1,2,3."
+        )
+    return scripts
+
+
+def check_unanswered(path: PathLike) -> None:
+    """Refuse to put a blank answer file over one that someone has filled in."""
     try:
-        scripts = _table(str(path), lines, count) or [_lines(str(path), lines, count)]
+        scripts = _scripts(str(path), read_text(path, MAX_FILE_BYTES), _HIGHEST_NUMBER)
+    except InputError:
+        return
+    if any(given for script in scripts for given in script.answers.values()):
+        raise InputError(f"{path} has answers in it. Give another name, or mark it with --mark.")
+
+
+def _scripts(path: str, text: str, count: int) -> list[Script]:
+    lines = text.split("\n")
+    try:
+        return _table(path, lines, count) or [_lines(path, lines, count)]
     except csv.Error as error:
         raise InputError(f"cannot read {path} as a table: {error}.") from None
-    if not any(script.answers for script in scripts):
-        raise InputError(f"{path} has no answers. Write one a line, as in: 3. 1/6")
-    return scripts
 
 
 def _table(path: str, lines: list[str], count: int) -> list[Script]:
@@ -92,6 +110,8 @@ def _table(path: str, lines: list[str], count: int) -> list[Script]:
             }
             answer = _column(header, _ANSWER_COLUMN.match)
             name = _column(header, _NAME_COLUMN.search)
+            if name is None and list(numbered.values())[:2] == [1, 2] and 0 not in numbered:
+                name = 0
             if numbered and name is not None:
                 return _row_a_student(path, rows, name, numbered, count)
             number = _column(header, lambda cell: _NUMBER_COLUMN.fullmatch(cell.lower()))
@@ -126,10 +146,15 @@ def _row_a_student(
     path: str, rows: Iterator[list[str]], name: int, numbered: dict[int, int], count: int
 ) -> list[Script]:
     scripts: dict[str, Script] = {}
+    missing = sorted(set(range(1, count + 1)) - set(numbered.values()))
     for at, row in enumerate(filter(any, rows), 1):
         who = _cell(row, name)
+        if len(row) == 1 or who.lower() in ("total", "mean", "average"):
+            continue
         who = who if who and who not in scripts else f"{who or path} (row {at})"
         script = _student(scripts, path, who, count)
+        if missing:
+            script.warn(f"no column is headed {missing[0]}.")
         if any(row[max(name, *numbered) + 1 :]) and name < min(numbered):
             script.warn("its row has cells after the last answer. Quote an answer with a comma.")
         for column, number in numbered.items():

@@ -138,6 +138,7 @@ def dp4a_count(terms: int) -> Exercise:
 def int8_tile(rows: int, columns: int, ask: str) -> Exercise:
     work = Working()
     scene = f"A block of an INT8 tensor-core matmul computes {rows} x {columns} outputs."
+    work.draw("matmul", rows=rows, columns=columns)
     if ask == "bytes":
         work.say("INT8 operands are 8 bits wide, but their sums are kept in 32-bit integers.")
         work.slip(rows * columns, "That takes the accumulators for 8 bits, like the operands.")

@@ -159,8 +159,8 @@ def _suspects(exercise: Exercise, right: Fraction) -> Iterator[Mistake]:
             why = f"That is the result of step {number}, and the working goes on."
             yield suspect(result_of(step), why, number + 1)
     if is_count(exercise.unit):
-        yield suspect(right + 1, "That is one too many. Check which way each division rounds.")
-        yield suspect(right - 1, "That is one too few. Check which way each division rounds.")
+        yield suspect(right + 1, "That is one too many. Check the rounding and the counting.")
+        yield suspect(right - 1, "That is one too few. Check the rounding and the counting.")
     elif right:
         yield suspect(1 / right, "That is the ratio upside down.")
     if exercise.unit in ("MiB", "GB", "GB/s"):
@@ -170,3 +170,7 @@ def _suspects(exercise: Exercise, right: Fraction) -> Iterator[Mistake]:
     for factor in (1000, 10**6, 10**9, 100):
         why = f"That is out by a factor of {factor:,}. Check the units and their prefixes."
         yield from (suspect(right * factor, why), suspect(right / factor, why))
+    first = next((n for n, step in enumerate(exercise.steps, 1) if isinstance(step, Step)), last)
+    for factor in (2, 4, 8, 32):
+        why = f"That is out by a factor of {factor}. Check each number that goes into the steps."
+        yield from (suspect(right * factor, why, first), suspect(right / factor, why, first))

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from perfmodel._errors import InputError, real_number
 from perfmodel._exercises.generator import Dice
-from perfmodel._exercises.wording import Exact, plain, to_figures
+from perfmodel._exercises.wording import Exact, plain, printable, to_figures
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._hardware.spec import Gpu
 
@@ -42,8 +42,7 @@ class Machine:
 
 def name_of(card: Gpu) -> str:
     """A card's name on one line, with no backtick that would open a piece of code."""
-    printable = "".join(c if c.isprintable() else " " for c in card.name)
-    return " ".join(printable.replace("`", "'").split())
+    return printable(card.name).replace("`", "'")
 
 
 def machine_of(card: Gpu) -> Machine:

@@ -21,6 +21,7 @@ _SIGNS = str.maketrans(
 )
 _SMALL = "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
 _REWRITES = (
+    (r"\^\((-?[0-9]+)\)", r"^\1"),
     (r"\\[td]?frac\s*(\([^()]*\))\s*(\([^()]*\))", r"\1/\2"),
     (r"\\times|\\cdot|\*(?=\s*$)", "*"),
     (r"\*\*", "^"),
@@ -33,7 +34,7 @@ _REWRITES = (
     (r"(?:,|;|\s)\s*(?:because|since)\b.*|[.!'\s]+$", ""),
 )
 _NUMBER_WORDS = (
-    (r"^(?:bank|a factor of|factor|x)\s*(?=[0-9])|^(?:a|an) (?=[0-9])", ""),
+    (r"^(?:bank|a factor of|factor|x|int)\s*(?=[0-9])|^(?:a|an) (?=[0-9])", ""),
     (r"^(?:a |one[ -])?half\b", "1/2"),
     (r"^(?:a |one[ -])?quarter\b", "1/4"),
     (r"^sixteen\b", "16"),
@@ -188,6 +189,6 @@ def chosen(text: str, choices: Sequence[str]) -> str:
     fitting = [choice for choice, words in offered.items() if given & known <= set(words)]
     if len(fitting) > 1:
         fitting = [choice for choice in fitting if offered[choice][-1] in given - {"memory"}]
-    if len(fitting) == 1 and not lettered and not given & _HEDGES:
+    if len(fitting) == 1 and not lettered and not given & (_HEDGES - known):
         return fitting[0]
     raise UnreadableError(f"Give one of the choices, or its letter from a to {letters[-1]}.")

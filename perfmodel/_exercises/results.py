@@ -7,7 +7,9 @@ from perfmodel._formula import Step
 from perfmodel._result import Result
 
 Verdict = Literal["right", "wrong", "blank", "unreadable"]
-DiagramKind = Literal["sectors", "banks", "tiles", "roofline", "slots", "stalls", "spaces"]
+DiagramKind = Literal[
+    "sectors", "bank", "banks", "matmul", "tiles", "roofline", "slots", "stalls", "spaces"
+]
 
 
 class Reason(Result):
@@ -97,9 +99,9 @@ class Exercises(Result):
         self._save("template", path)
 
     def _save(self, part: str, path: PathLike) -> None:
-        from perfmodel._report.exercise_files import file_text, format_of
+        from perfmodel._report.exercise_files import checked_format, file_text
 
-        write_text(path, file_text(self, part, format_of(part, path)))
+        write_text(path, file_text(self, part, checked_format(part, path)))
 
 
 class Mark(Result):

@@ -67,6 +67,7 @@ def _bank(work: Working, byte: int) -> None:
     work.slip(byte % BANKS, "That takes the byte address modulo 32. Divide by 4 first.")
     bank = work.show(bank_of_byte, address_bytes=byte)
     work.slip(number // BANKS, "That is the quotient by 32. The bank is the remainder.")
+    work.draw("bank", bank=bank)
     work.slip(bank + 1, "That counts the banks from 1. They are counted from 0.")
 
 

@@ -69,6 +69,7 @@ def matmul_traffic(n: int, tile: int, unit: str) -> Exercise:
     tiled = work.show(forms.tiled_matmul_traffic, N=n, T=tile)
     work.slip(naive / scale, "That is the naive kernel's traffic. Tiling divides it by T.")
     work.slip(answer / tile, "That divides by T^2. A loaded float serves T threads, not all.")
+    work.draw("matmul", rows=tile, columns=tile)
     if scale > 1:
         work.show(traffic, traffic_bytes=tiled, unit_bytes=scale)
     question = f"{_matmul(n, tile)} {REQUESTED} What is the traffic in {_UNIT_WORDS[unit]}?"
@@ -143,6 +144,7 @@ def matmul_intensity(n: int, tile: int, level: str) -> Exercise:
         f"up to {answer_text(result_of(best), 'FLOP/B')} by DRAM bytes, as caches serve repeats",
         [requested if level == "dram" else best],
     )
+    work.draw("matmul", rows=tile, columns=tile)
     work.note = "An intensity means little until you name the level whose bytes it counts."
     question = f"{_matmul(n, tile)} {counting} {_FMA} What is the intensity in FLOP per byte?"
     return work.number(question, "FLOP/B")
@@ -155,6 +157,7 @@ def block_tile_intensity(rows: int, columns: int, width: int) -> Exercise:
         f"For each k the block loads {rows} elements of A and {columns} of B, and does a "
         f"multiply-add for each of its {rows} x {columns} outputs."
     )
+    work.draw("matmul", rows=rows, columns=columns)
     answer = tile_intensity(rows, columns, width)
     work.slip(answer / 2, _ONE_FLOP)
     work.show(tile_intensity, tile_m=rows, tile_n=columns, element_bytes=width)

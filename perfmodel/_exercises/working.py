@@ -101,13 +101,14 @@ class Working:
     def formula(self, question: str, expression: Any, unit: str) -> Exercise:
         """The exercise whose answer is a formula in N and T."""
         exact = formula_text(expression)
-        answer = f"{exact}-fold" if unit == "times" else f"{exact} {unit}"
+        answer = {"times": f"{exact}-fold", "B": f"{exact} bytes"}.get(unit, f"{exact} {unit}")
         return self._made(question, answer, "formula", exact, unit)
 
     def choice(self, question: str, choices: Sequence[str], right: str) -> Exercise:
         """The exercise whose answer is one of a few, always offered in the same order."""
         offered = [f"({letter}) {c}" for letter, c in zip(ascii_lowercase, choices, strict=False)]
         question += f" Choose one: {'; '.join(offered)}."
+        self._mistakes = [mistake for mistake in self._mistakes if mistake.exact in choices]
         made = self._made(question, offered[choices.index(right)], "choice", right, "")
         return made.model_copy(update={"choices": tuple(choices)})
 

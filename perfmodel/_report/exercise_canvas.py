@@ -1,5 +1,6 @@
 """The shapes that exercises' diagrams are made of: SVG for pages, and that SVG as TikZ."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
@@ -68,6 +69,9 @@ def as_tikz(svg: str, escaped: Callable[[str], str]) -> str:
             lines.append(
                 rf"\draw[draw={_colour(at['stroke'])},line width={width_pt:.2f}pt] {path};"
             )
+        elif upright := re.fullmatch(r"M([0-9.]+) ([0-9.]+)V([0-9.]+)", at.get("d", "")):
+            x, top, bottom = upright.groups()
+            lines.append(rf"\draw[draw={_colour(at['stroke'])}] ({x},{top}) -- ({x},{bottom});")
         elif shape.tag == "text":
             style = f"anchor={_ANCHORS[at['text-anchor']]},text={_colour(at['fill'])}"
             lines.append(

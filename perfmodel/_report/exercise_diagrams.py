@@ -8,9 +8,11 @@ from perfmodel._integers import pieces_of
 from perfmodel._report import lane_pictures
 from perfmodel._report.exercise_canvas import GREY, WIDTH_PX, Canvas, Figure
 from perfmodel._report.lane_pictures import FILLS, Grid, cell_text
+from perfmodel._warp.costs import BANKS
 
 _BLUE, _PALE, _ORANGE, _EMPTY = FILLS["used"], "#BFE0F2", FILLS["wasted"], FILLS["empty"]
 _FIRST_LANES = 4
+_MOST_CELLS = 56
 _MOST_TILES = 16
 _SLOTS_ACROSS = 16
 
@@ -23,7 +25,8 @@ def figure_of(diagram: Diagram | None, solved: bool) -> Figure | None:
 def _lanes(diagram: Diagram, solved: bool) -> Figure | None:
     width_bytes = int(diagram.values["width_bytes"])
     if not solved:
-        return _first_lanes(diagram.addresses, width_bytes) if diagram.kind == "sectors" else None
+        is_global = diagram.kind == "sectors"
+        return _first_lanes(diagram.addresses, width_bytes) if is_global else _bank(diagram, False)
     if diagram.kind == "sectors":
         grid = lane_pictures.sector_grid(diagram.addresses, width_bytes)
     else:
@@ -48,11 +51,45 @@ def _grid_characters(grid: Grid) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
+def _bank(diagram: Diagram, solved: bool) -> Figure:
+    """The banks in a row, and in a key the one that was asked for."""
+    found = int(diagram.values["bank"]) if solved else None
+    canvas = Canvas(50)
+    for bank in range(BANKS):
+        canvas.box(10 + 10 * bank, 16, 10, 16, _BLUE if bank == found else _EMPTY)
+    canvas.words(10, 11, "bank 0", "start")
+    canvas.words(330, 11, "bank 31", "end")
+    if found is None:
+        canvas.words(10, 45, "bytes 0-3", "start", GREY)
+        canvas.words(330, 45, "124-127", "end", GREY)
+    else:
+        canvas.words(15 + 10 * found, 45, str(found), fill=_BLUE)
+    row = "|".join("#" if bank == found else " " for bank in range(BANKS))
+    lines = [f"{'bank 0':58}bank 31", f"|{row}|"]
+    return canvas.figure("The banks. After the last, addresses start again at the first.", lines)
+
+
+def _matmul(diagram: Diagram, solved: bool) -> Figure:
+    rows, columns = int(diagram.values["rows"]), int(diagram.values["columns"])
+    canvas = Canvas(98)
+    for x, name in ((10, "A"), (125, "B"), (240, "C")):
+        canvas.box(x, 16, 80, 80, _EMPTY)
+        canvas.words(x + 40, 11, name)
+    canvas.box(10, 36, 80, 20, _PALE)
+    canvas.box(165, 16, 20, 80, _PALE)
+    canvas.box(280, 36, 20, 20, _BLUE)
+    canvas.words(107, 60, "x")
+    canvas.words(222, 60, "=")
+    lines = ["   A         B         C", ". . . .   . . # .   . . . ."]
+    lines += ["# # # # x . . # . = . . # .", ". . . .   . . # .   . . . ."]
+    return canvas.figure(f"A tile of {rows} x {columns} outputs, and what it reads.", lines)
+
+
 def _first_lanes(addresses: tuple[int, ...], width_bytes: int) -> Figure | None:
     """A few lanes on the array, with no sector or line marked."""
     elements = [byte // width_bytes for byte in addresses[:_FIRST_LANES]]
     cells = max(elements[-1] + 3, 12)
-    if len(set(elements)) < _FIRST_LANES or cells > 40:
+    if len(set(elements)) < _FIRST_LANES or cells > _MOST_CELLS:
         return None
     canvas, cell_px = Canvas(42), (WIDTH_PX - 30) / cells
     for at in range(cells):
@@ -60,20 +97,20 @@ def _first_lanes(addresses: tuple[int, ...], width_bytes: int) -> Figure | None:
     for lane, at in enumerate(elements):
         canvas.words(8 + (at + 0.5) * cell_px, 13, str(lane))
     canvas.words(WIDTH_PX - 18, 30, "...", "start")
-    strip = "|".join(str(elements.index(at)) if at in elements else " " for at in range(cells))
+    strip = "".join(str(elements.index(at)) if at in elements else "." for at in range(cells))
     caption = f"The array in cells of {width_bytes} bytes, and the cells of lanes 0 to 3."
-    return canvas.figure(caption, [f"|{strip}|..."])
+    return canvas.figure(caption, [strip])
 
 
 def _tiles(diagram: Diagram, solved: bool) -> Figure:
     rows, columns, tile = (int(diagram.values[name]) for name in ("rows", "columns", "tile"))
     if not solved:
-        canvas = Canvas(104)
-        canvas.box(80, 18, 170, 80, _PALE)
+        canvas = Canvas(116)
+        canvas.box(80, 18, 96, 96, _PALE)
         canvas.box(80, 18, 44, 44, _BLUE)
         canvas.words(102, 44, f"{tile} x {tile}", fill="#fff")
-        canvas.words(165, 13, f"{columns} columns")
-        canvas.words(74, 62, f"{rows} rows", "end")
+        canvas.words(128, 13, f"{columns} columns")
+        canvas.words(74, 70, f"{rows} rows", "end")
         rule, block = f"+{'-' * 9}+{'-' * 19}+", f"{tile} x {tile}"
         lines = [f"{f'{columns} columns':^31}", rule, f"|{block:^9}|{'':19}|"]
         lines += [f"+{'-' * 9}+{'':19}| {rows} rows", f"|{'':29}|", f"+{'-' * 29}+"]
@@ -193,7 +230,9 @@ def _spaces(diagram: Diagram, solved: bool) -> Figure | None:
 
 _DRAWERS: dict[str, Callable[[Diagram, bool], Figure | None]] = {
     "sectors": _lanes,
+    "bank": _bank,
     "banks": _lanes,
+    "matmul": _matmul,
     "tiles": _tiles,
     "roofline": _roofline,
     "slots": _slots,

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from perfmodel._errors import InputError, quote
+from perfmodel._exercises.answer_files import check_unanswered
 from perfmodel._exercises.results import Exercise, Exercises
 from perfmodel._files import PathLike
 from perfmodel._report.document import Document, Leaf, Steps, Text, leaves
@@ -17,6 +18,8 @@ from perfmodel._report.exercise_diagrams import figure_of
 from perfmodel._report.exercise_latex import as_latex, step_lines
 from perfmodel._report.exercises import (
     HOW_TO_ANSWER,
+    POWER,
+    Answer,
     Equation,
     document,
     key_document,
@@ -38,14 +41,23 @@ _STYLE = """
 .perfmodel h3 { margin-top: .6em }
 @media print { .perfmodel { font-size: 11pt } .perfmodel .scroll { overflow: visible } }
 """
+_CARD_STYLE = (
+    "<style>.perfmodel { text-align: left; font-size: 16px; max-width: 44em; margin: auto } "
+    ".perfmodel math { padding: .3em 0 } .perfmodel td { padding-right: 1.5em } "
+    ".perfmodel figure { margin: .8em 0; font-size: 13px } .perfmodel svg { background: #fff }"
+    "</style>"
+)
 _SUFFIXES = {".markdown": ".md", ".htm": ".html", ".tsv": ".txt"}
 
 
 def _with_code(markup: str) -> str:
-    """Backticks in escaped text become code. No tag of ours has any."""
-    return re.sub(
-        r"(?s)<pre.*?</pre>|`([^`<]*)`", lambda m: f"<code>{m[1]}</code>" if m[1] else m[0], markup
-    )
+    """Code, powers and answers set off in paragraphs whose text is already escaped."""
+
+    def paragraph(found: re.Match[str]) -> str:
+        text = POWER.sub(r"<sup>\1</sup>", re.sub("`([^`]*)`", r"<code>\1</code>", found[1]))
+        return f"<p><b>{text}</b></p>" if re.match("Answer: [^_]", text) else f"<p>{text}</p>"
+
+    return re.sub("<p>([^<]*)</p>", paragraph, markup)
 
 
 def _page(blocks: Document) -> str:
@@ -67,6 +79,8 @@ def _markdown_prose(text: str) -> str:
 
 def _markdown_block(block: Leaf) -> str:
     match block:
+        case Answer():
+            return f"**{_markdown_prose(block.text)}**"
         case Text():
             return _markdown_prose(block.text)
         case Steps():
@@ -96,7 +110,7 @@ def _csv(rows: Iterable[Sequence[object]], delimiter: str = ",") -> str:
 def _card(exercise: Exercise) -> tuple[str, ...]:
     def side(blocks: Document) -> str:
         markup = as_fragment(blocks).partition("</style>")[2]
-        return _with_code(markup).replace("\n", " ")
+        return _CARD_STYLE + _with_code(markup).replace("\n", " ")
 
     # The same question keeps its identity, so importing it again makes no second card.
     identity = hashlib.sha256(exercise.question.encode()).hexdigest()[:16]
@@ -136,7 +150,7 @@ _OTHERS: dict[str, dict[str, Callable[[Exercises], str]]] = {
 }
 
 
-def format_of(part: str, path: PathLike) -> str:
+def checked_format(part: str, path: PathLike) -> str:
     """The format that a file's name asks for, of a "sheet", "key", "cards" or "template"."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"give the path of a file to write, not {quote(path)}.")
@@ -147,6 +161,8 @@ def format_of(part: str, path: PathLike) -> str:
         raise InputError(
             f"cannot write the {part} as {quote(str(path))}. End it in {' or '.join(known)}.{pdf}"
         )
+    if part == "template":
+        check_unanswered(path)
     return suffix
 
 

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from perfmodel._formula import Step
 from perfmodel._report.document import Code, Document, Heading, Leaf, Steps, Table, Text, leaves
 from perfmodel._report.exercise_canvas import Figure, as_tikz
-from perfmodel._report.exercises import ANSWER_LINE, Equation
+from perfmodel._report.exercises import ANSWER_LINE, POWER, Answer, Equation
 from perfmodel._report.mathml import expression
 from perfmodel._report.text import result_text
 
@@ -53,10 +53,15 @@ def escaped(text: str, signs: dict[str, str] = _IN_TEXT) -> str:
     return "".join(parts)
 
 
+def _with_powers(text: str) -> str:
+    parts = POWER.split(text)
+    return "".join(f"$^{{{part}}}$" if at % 2 else escaped(part) for at, part in enumerate(parts))
+
+
 def _prose(text: str) -> str:
     pieces = text.split("`")
     return "".join(
-        rf"\texttt{{{escaped(piece, _IN_CODE)}}}" if at % 2 else escaped(piece)
+        rf"\texttt{{{escaped(piece, _IN_CODE)}}}" if at % 2 else _with_powers(piece)
         for at, piece in enumerate(pieces)
     )
 
@@ -65,7 +70,7 @@ def _typeset(arithmetic: str) -> str:
     """By way of the pages' MathML, so that both put the same parentheses in."""
 
     def latex(element: ElementTree.Element) -> str:
-        if element.tag == "mtext":
+        if element.tag == "mtext" or (element.tag == "mi" and len(element.text or "") > 1):
             return rf"\text{{{escaped(element.text or '')}}}"
         inner = [latex(child) for child in element]
         shape = _SHAPES.get(element.tag)
@@ -101,6 +106,8 @@ def _block(block: Leaf) -> str:
     match block:
         case Text() if block == ANSWER_LINE:
             return r"\medskip Answer: \rule{6cm}{0.4pt}\end{minipage}"
+        case Answer():
+            return rf"\textbf{{{_prose(block.text)}}}"
         case Text():
             return _prose(block.text)
         case Heading():

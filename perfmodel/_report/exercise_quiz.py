@@ -7,8 +7,15 @@ from typing import TextIO
 from perfmodel._exercises.judging import judge
 from perfmodel._exercises.marking import paper_of, summed_up
 from perfmodel._exercises.results import Exercise, Exercises, Mark, Marks
-from perfmodel._report.document import Block, Group, Text
-from perfmodel._report.exercises import HOW_TO_ANSWER, question_block, solution, verdict_text
+from perfmodel._report.document import Block, Document, Group, InTerminal, OnPage, Text
+from perfmodel._report.exercises import (
+    HOW_TO_ANSWER,
+    marks_document,
+    question_block,
+    score_text,
+    solution,
+    verdict_text,
+)
 from perfmodel._report.terminal import as_text
 
 _LINE_CHARS = 4096
@@ -36,6 +43,14 @@ def run_quiz(sheet: Exercises, out: TextIO) -> Marks:
     print(file=out)
     marks += [judge(exercise, "") for exercise in sheet.exercises[len(marks) :]]
     return summed_up(sheet, [paper_of("Quiz", marks)])
+
+
+def quiz_document(result: Marks) -> Document:
+    """The score alone in the terminal, which has just shown each hint."""
+    (paper,) = result.papers
+    missed = ", ".join(str(m.number) for m in paper.marks if m.verdict in ("wrong", "unreadable"))
+    score = InTerminal(f"Score: {score_text(paper)}.", missed and f"To go over again: {missed}.")
+    return [score, OnPage(*marks_document(result))]
 
 
 def _ask(exercise: Exercise, out: TextIO) -> Mark:

@@ -1,5 +1,6 @@
 """A set of exercises as a sheet and as a key, and the marks of a class."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -34,6 +35,8 @@ HOW_TO_ANSWER = (
     "from 0, and / in code is integer division."
 )
 ANSWER_LINE = Text("Answer: " + "_" * 24)
+POWER = re.compile(r"(?<=[0-9NT])\^([0-9]+)")
+"""An exponent in a sentence, which files raise."""
 _SHOWN_CHARS = 40
 # 3/32 says more than its decimal, but 117/125 says less.
 _PLAIN_DENOMINATOR = 64
@@ -44,6 +47,11 @@ class Equation(Picture):
     """A closed form that stays in symbols."""
 
     latex: str = ""
+
+
+@dataclass(frozen=True)
+class Answer(Text):
+    """The line of a key that gives the answer, which files set in bold."""
 
 
 def document(result: Exercises) -> Document:
@@ -61,6 +69,7 @@ def document(result: Exercises) -> Document:
     return [
         *_opening(result, "GPU performance exercises"),
         HOW_TO_ANSWER,
+        OnPage("Name: " + "_" * 24),
         *questions,
         data_table("questions", rows),
     ]
@@ -101,7 +110,7 @@ def question_block(exercise: Exercise) -> Group:
 
 def solution(exercise: Exercise) -> Iterator[Block]:
     """The answer, its numbered steps, the other rule's answer and the diagram."""
-    yield Text(f"Answer: {exercise.answer}", "  ")
+    yield Answer(f"Answer: {exercise.answer}", "  ")
     for at, step in enumerate(exercise.steps, 1):
         why = f"Step {at}. {step.why}"
         if isinstance(step, Reason):
@@ -137,6 +146,8 @@ def _steps(steps: Iterable[Step]) -> Steps:
             step = step.model_copy(update={"exact": None})
         if not {exact.replace(",", ""), step.exact} & {*result_text(step).split(" = ")}:
             unit = f"{unit} (exactly {exact})".strip()
+        if step.substituted.replace(" ", "") == step.exact:
+            step = step.model_copy(update={"exact": None})
         return step.model_copy(update={"unit": unit})
 
     return Steps([in_full(step) for step in steps])
