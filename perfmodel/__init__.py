@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from perfmodel._profiles.results import Profile
     from perfmodel._report.export import save, tables
     from perfmodel._report.views import figure, figures
+    from perfmodel._samples import Examples, copy_examples
 
 # Each name is imported on first use, so that a command loads only what it needs.
 _MODULES = {
@@ -77,6 +78,7 @@ _MODULES = {
     "_profiles.results": ("Profile",),
     "_report.export": ("save", "tables"),
     "_report.views": ("figure", "figures"),
+    "_samples": ("Examples", "copy_examples"),
 }
 __all__ = [
     "Analysis",
@@ -86,6 +88,7 @@ __all__ = [
     "CheckError",
     "Choices",
     "Coalescing",
+    "Examples",
     "Exercises",
     "Gpu",
     "GpuList",
@@ -111,6 +114,7 @@ __all__ = [
     "choices",
     "closed_forms",
     "coalesce",
+    "copy_examples",
     "describe_gpu",
     "exercises",
     "figure",

@@ -27,6 +27,7 @@ PAGES = {
     "ladder --gpu rtx-4090 --dtype fp16 --size 1": 4,
     "sweep --kernel vector-add --gpu h100": 1,
     "sweep --kernel register --gpu t4 --dtype int8 --over pad": 1,
+    "sweep --kernel attention --over gpu": 1,
     "choices --kernel attention --gpu h100": 1,
     "tune --kernel smem --gpu h100": 1,
     "coalesce --fields 6": 0,

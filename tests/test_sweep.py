@@ -97,3 +97,36 @@ def test_a_name_with_markup_stays_text_in_the_page(cli, tmp_path, command):
     assert cli(*words, "--html", page, "--json").json
     text = page.read_text(encoding="utf-8")
     assert "&lt;b&gt;x" in text and "<b>x" not in text and "<script src" not in text
+
+
+def test_a_sweep_over_cards_prices_each_and_names_a_tile_for_those_too_small(cli):
+    flags = ("sweep", "--kernel", "attention", "--set", "head_dim=128", "--over")
+    t4, a100, h100 = cli(*flags, "gpu=t4,a100,h100", "--json").json["points"]
+    alone = perfmodel.predict("attention", "a100", settings={"head_dim": 128})
+    assert "The nearest that works is" in t4["refusal"]
+    assert a100["prediction"]["seconds"] == alone.seconds
+    assert a100["measured_seconds"] is None and h100["measured_seconds"]
+    assert len(cli(*flags, "gpu", "--json").json["points"]) == len(perfmodel.gpus().gpus)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--kernel smem", "name a card"),
+        ("--kernel smem --gpu t4 --over gpu=a100", "Leave out --gpu"),
+        ("--kernel smem --over gpu=t4,t5", "unknown GPU 't5'"),
+        ("--kernel smem --gpu t4 --tile 16", "--set tile=VALUE"),
+        ("--kernel register --gpu t4 --tile-m=64", "--set tile_m=VALUE"),
+        ("--kernel matmul --gpu t4", "tiled kernel is smem"),
+    ],
+)
+def test_a_newcomers_slip_is_named(cli, flags, cause):
+    outcome = cli("sweep", *flags.split())
+    assert outcome.status == 2 and cause in outcome.err
+
+
+def test_kernels_and_types_answer_to_their_everyday_names():
+    assert perfmodel.predict("tiled", "t4", dtype="half") == perfmodel.predict(
+        "smem", "t4", dtype="fp16"
+    )
+    assert perfmodel.ladder("t4", dtype="float32").dtype == "fp32"

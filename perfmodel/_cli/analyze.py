@@ -69,10 +69,10 @@ def analyze(
     latex: Latex = False,
     as_json: Json = False,
 ) -> None:
-    """Profile your own CUDA kernel with no GPU, and say what to change.
+    """Profile your CUDA kernel with no GPU, and say what to change.
 
     \b
-    Example:
+    Example (`perfmodel examples` gives a file to try):
       perfmodel analyze add.cu --gpu t4 --grid 4096 --block 256 --arg n=1048576
     """
     output = Output(as_json, html, export, latex, [file, gpu])

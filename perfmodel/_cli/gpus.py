@@ -15,7 +15,7 @@ from perfmodel._hardware import sheet
 
 
 def gpus(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help=GPU_HELP)] = None,
+    name: Annotated[str | None, typer.Argument(metavar="NAME", help=GPU_HELP)] = None,
     html: Html = None,
     export: Export = None,
     as_json: Json = False,

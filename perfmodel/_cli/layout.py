@@ -38,8 +38,9 @@ def layout(
     """Price a shared-memory plan and search for better layouts.
 
     \b
-    Example:
+    Examples (`perfmodel examples` gives whole plans):
       perfmodel layout plan.toml --check
+      perfmodel layout examples/attention.toml --gpu t4 --gpu a100 --set BC=32
 
     \b
     The smallest plan, in which row and col give each lane's first element:

@@ -7,9 +7,11 @@ import sys
 import textwrap
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+from perfmodel import __version__
 from perfmodel._cli.repeats import CommandWithoutRepeats
 from perfmodel._errors import CheckError, InputError, NoGpuError, PerfmodelError
 
@@ -32,19 +34,39 @@ _COMMANDS = {
     "calibrate": "measure",
     "gpus": "gpus",
     "kernels": "predict",
+    "examples": "examples",
 }
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _EXIT_STATUS = {CheckError: 1, InputError: 2, NoGpuError: 3}
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"perfmodel {__version__}")
+        raise typer.Exit
+
+
 def _app(first_argument: str) -> typer.Typer:
-    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
 
     @app.callback()
-    def perfmodel() -> None:
+    def perfmodel(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+        ] = False,
+    ) -> None:
         """Predict how fast a CUDA kernel runs on a named GPU, why, and what to change.
 
-        Example: perfmodel roofline --kernel smem --gpu t4
+        \b
+        Examples:
+          perfmodel roofline --kernel smem --gpu t4   # why a tiled matmul is slow
+          perfmodel report --gpu t4                   # a page of charts
+          perfmodel examples                          # files to try, and a notebook
         """
 
     # Importing only the command that was asked for keeps start-up short.
@@ -65,7 +87,9 @@ def _for_reader(message: str) -> str:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
-    words = list(arguments) or ["--help"]
+    words = list(arguments)
+    if words[:1] in ([], ["help"]):
+        words = [*words[1:], "--help"]
     try:
         _app(words[0])(args=words, prog_name="perfmodel")
     except PerfmodelError as error:

@@ -144,12 +144,12 @@ def ladder(
 
 def sweep(
     kernel: Kernel,
-    gpu: Gpu,
+    gpu: OptionalGpu = None,
     over: Annotated[
         str,
         typer.Option(
             metavar="NAME=VALUES",
-            help="size, m, n, k, dtype or a setting, and its values; or NAME alone.",
+            help="size, m, n, k, dtype, gpu or a setting, and its values; or NAME alone.",
         ),
     ] = "size",
     dtype: Dtype = None,
@@ -165,21 +165,23 @@ def sweep(
     export: Export = None,
     as_json: Json = False,
 ) -> None:
-    """Predict a kernel as its size, type or a setting varies.
+    """Predict a kernel as its size, type, card or a setting varies.
 
     \b
     Examples:
       perfmodel sweep --kernel register --gpu t4 --over size=256..4096:256
       perfmodel sweep --kernel register --gpu t4 --dtype int8 --over pad=0,16,32
+      perfmodel sweep --kernel attention --over gpu=t4,a100,rtx-4090
     """
+    from perfmodel._measure.sweep import NAMED
 
-    output = Output(as_json, html, export, inputs=[gpu, record])
     name, equals, text = over.partition("=")
+    output = Output(as_json, html, export, inputs=[gpu, record, *text.split(",")])
     listed: Sequence[int | str] | None = None
     if equals:
-        types = name.strip().lower() == "dtype"
+        named = name.strip().lower() in NAMED
         listed = (
-            [word.strip() for word in text.split(",")] if types else values.over(over, "size")[1]
+            [word.strip() for word in text.split(",")] if named else values.over(over, "size")[1]
         )
     with progress() as show:
         result = perfmodel.sweep(

@@ -59,7 +59,7 @@ def tune(
     \b
     Examples:
       perfmodel tune --kernel register --gpu t4
-      perfmodel tune --kernel register --gpu a100 --set tile_k=16 --over tile=64,128
+      perfmodel tune --kernel register --gpu t4 --set tile_k=16 --over tile=64,128
     """
 
     output = Output(as_json, html, export, inputs=[gpu])

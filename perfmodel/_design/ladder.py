@@ -5,11 +5,11 @@ from itertools import pairwise
 
 from pydantic import Field
 
-from perfmodel._errors import checked_clock_hz, choose
+from perfmodel._errors import checked_clock_hz
 from perfmodel._files import PathLike
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._kernels.catalog import RUNGS, make_case
-from perfmodel._kernels.kernel import DTYPES
+from perfmodel._kernels.kernel import DTYPES, type_named
 from perfmodel._measure.records import Whose, recorded_seconds
 from perfmodel._model.predict import predict_case
 from perfmodel._model.results import RESOURCE_NAMES, Prediction
@@ -69,7 +69,7 @@ def ladder(
     are left out at a fixed clock, since they were measured at the card's own.
     """
     card, clock_hz = load_gpu(gpu), checked_clock_hz(clock_mhz)
-    dtype = choose("type", dtype, DTYPES)
+    dtype = type_named(dtype)
     cases = [make_case(name, dtype, size, m, n, k) for name in RUNGS]
     rungs = tuple(predict_case(case, card, clock_hz) for case in cases)
     library = make_case("cublas", DTYPES[dtype].tensor_input, size, m, n, k)

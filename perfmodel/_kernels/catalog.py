@@ -9,7 +9,7 @@ from perfmodel._kernels.attention import Attention
 from perfmodel._kernels.attention_unfused import UnfusedAttention
 from perfmodel._kernels.convolutions import Conv2d
 from perfmodel._kernels.epilogue import Epilogue
-from perfmodel._kernels.kernel import DTYPES, Case, Kernel, Setting
+from perfmodel._kernels.kernel import Case, Kernel, Setting, type_named
 from perfmodel._kernels.library import Cublas
 from perfmodel._kernels.matmul import Coalesced, Naive, SharedTiles
 from perfmodel._kernels.memory import ArrayOfStructs, SeparateArrays, StridedRead, VectorAdd
@@ -39,6 +39,9 @@ KERNELS = {dtype: {kernel.name: kernel for kernel in found} for dtype, found in 
 NAMES = tuple(dict.fromkeys(name for kernels in KERNELS.values() for name in kernels))
 _ALIASES = {
     "colmajor": "coalesced",
+    "tiled": "smem",
+    "shared": "smem",
+    "flashattention": "attention",
     "strided": "strided-read",
     "aos": "aos-read",
     "soa": "soa-read",
@@ -47,11 +50,16 @@ _ALIASES = {
 
 def find_kernel(name: str, dtype: str | None) -> tuple[Kernel, str]:
     """A kernel and its type. With no type it is fp32, or the first that the kernel has."""
+    if fold(str(name)) in ("matmul", "gemm", "sgemm"):
+        raise InputError(
+            f"{quote(name)} has several forms: {', '.join(RUNGS)} and cublas. The courses' tiled "
+            "kernel is smem, and `perfmodel ladder` shows them all."
+        )
     chosen = _ALIASES.get(fold(str(name))) or choose("kernel", name, NAMES)
     types = [key for key, kernels in KERNELS.items() if chosen in kernels]
     if fold(str(name)) == "colmajor":
         types = ["int8", "uint8", "fp16"]
-    dtype = types[0] if dtype is None else choose("type", dtype, DTYPES)
+    dtype = types[0] if dtype is None else type_named(dtype)
     if dtype not in types:
         raise InputError(f"{quote(name)} has no {dtype} form. Use --dtype {' or '.join(types)}.")
     return KERNELS[dtype][chosen], dtype

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, NamedTuple
 
-from perfmodel._errors import InputError
+from perfmodel._errors import InputError, choose, fold
 from perfmodel._formula import Formula
 from perfmodel._hardware.spec import Gpu
 from perfmodel._kernels.source import Source
@@ -32,6 +32,14 @@ DTYPES = {
     "int8": DataType(1, "signed char", "int8", "int32", "int8"),
     "uint8": DataType(1, "unsigned char", "uint8", "int32", "int8"),
 }
+
+
+def type_named(name: str) -> str:
+    """A key of DTYPES, also from its name in C or numpy."""
+    for key, kind in DTYPES.items():
+        if fold(str(name)) in (fold(kind.cuda), kind.numpy):
+            return key
+    return choose("type", name, DTYPES)
 
 
 class Setting(NamedTuple):

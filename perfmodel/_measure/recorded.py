@@ -4,12 +4,12 @@ import csv
 from collections.abc import Iterator
 from importlib.resources import files
 
-from perfmodel._errors import InputError, choose, quote
+from perfmodel._errors import InputError, quote
 from perfmodel._files import PathLike
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._hardware.spec import Gpu
 from perfmodel._kernels.catalog import make_case
-from perfmodel._kernels.kernel import DTYPES, Case
+from perfmodel._kernels.kernel import Case, type_named
 from perfmodel._measure.comparison import Row, Validation, compare, compare_measured, summarise
 from perfmodel._measure.records import record_for, shipped_records
 
@@ -36,7 +36,7 @@ def validate_recorded(
     `everything` adds our sweeps of settings, and some thousands of cuBLAS shapes.
     """
     card = None if gpu is None else load_gpu(gpu)
-    dtype = None if dtype is None else choose("type", dtype, DTYPES)
+    dtype = None if dtype is None else type_named(dtype)
     if record is not None and everything:
         raise InputError("--all is for our own records. Leave it out with --record.")
     if record is not None:

@@ -3,12 +3,12 @@
 import statistics
 import time
 
-from perfmodel._errors import InputError, NoGpuError, choose
+from perfmodel._errors import InputError, NoGpuError
 from perfmodel._files import PathLike, check_writable
 from perfmodel._hardware.catalog import GpuLike, find_gpu, load_gpu
 from perfmodel._hardware.spec import Gpu
 from perfmodel._kernels.catalog import RUNGS, make_case
-from perfmodel._kernels.kernel import DTYPES, Case
+from perfmodel._kernels.kernel import DTYPES, Case, type_named
 from perfmodel._measure.comparison import Validation, compare_measured, summarise
 from perfmodel._measure.device import Device, open_device
 from perfmodel._measure.problems import needed_bytes
@@ -73,7 +73,7 @@ def validate(
     """
     progress = checked_progress(progress)
     deadline = time.monotonic() + DEADLINE_S
-    cases = standard_cases() if dtype is None else standard_cases((choose("type", dtype, DTYPES),))
+    cases = standard_cases() if dtype is None else standard_cases((type_named(dtype),))
     given = None if gpu is None else load_gpu(gpu)
     if out is not None:
         check_writable(out)

@@ -102,16 +102,16 @@ def _l2_cause(demand: Demand) -> str:
     sectors = sum(cost.sectors for cost in demand.costs)
     atomics = select(demand.costs, "global", "atomic")
     if sum(cost.sectors for cost in atomics) > _NOTABLE * sectors:
-        return f"it carries out {sum(cost.requests for cost in atomics):.3g} atomic requests"
+        return f"it carries out {sum(cost.requests for cost in atomics):,.0f} atomic requests"
     if sum(cost.sectors for cost in select(demand.costs, "local")) > sectors / 2:
         return "spills and local arrays pass through it"
     if (
         moved.l2_write_requests * gpu.l2_write_request_bytes
         > moved.l2_read_bytes + moved.l2_write_bytes
     ):
-        return f"scattered stores reach it as {moved.l2_write_requests:.3g} separate requests"
+        return f"scattered stores reach it as {moved.l2_write_requests:,.0f} separate requests"
     if moved.l2_read_requests * gpu.l2_request_bytes > moved.l2_read_bytes:
-        return f"loads that miss L1 reach it as {moved.l2_read_requests:.3g} small requests"
+        return f"loads that miss L1 reach it as {moved.l2_read_requests:,.0f} small requests"
     return f"{_size(moved.l2_read_bytes + moved.l2_write_bytes)} pass through it"
 
 

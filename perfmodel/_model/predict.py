@@ -6,13 +6,21 @@ from functools import lru_cache
 from typing import Any
 
 from perfmodel._calculators.textbook import Textbook, textbook_answer
-from perfmodel._errors import InputError, checked_clock_hz, choose
+from perfmodel._errors import InputError, checked_clock_hz
 from perfmodel._formula import step
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._hardware.spec import Gpu
 from perfmodel._kernels import attention_tiles
 from perfmodel._kernels.catalog import draft_case, make_case
-from perfmodel._kernels.kernel import DTYPES, MAX_GRID_ROWS, Case, Chain, CudaKernel, launches
+from perfmodel._kernels.kernel import (
+    DTYPES,
+    MAX_GRID_ROWS,
+    Case,
+    Chain,
+    CudaKernel,
+    launches,
+    type_named,
+)
 from perfmodel._kernels.remedy import check
 from perfmodel._model import counters, explain
 from perfmodel._model.chain import chain_fields
@@ -58,7 +66,7 @@ def textbook_machine(
     gpu: GpuLike, dtype: str | None, clock_mhz: float | None
 ) -> tuple[str, float, float]:
     """A card's name, its highest dense peak for a type in TFLOP/s, and its bandwidth in GB/s."""
-    card, kind = load_gpu(gpu), DTYPES["fp32" if dtype is None else choose("type", dtype, DTYPES)]
+    card, kind = load_gpu(gpu), DTYPES["fp32" if dtype is None else type_named(dtype)]
     pair = kind.tensor_input, kind.accumulator
     peak = max(card.peak_flops(*pair, t, checked_clock_hz(clock_mhz)) for t in (False, True))
     return f"The {card.name},", peak / 1e12, card.dram_bytes_per_s / 1e9

@@ -18,7 +18,7 @@ from perfmodel._report.document import (
 )
 from perfmodel._report.lane_pictures import BANK_KEY, SECTOR_KEY, Grid, picture
 from perfmodel._report.lanes import bank_picture, sector_picture
-from perfmodel._report.prediction import rate_unit, size_text, warning_lines
+from perfmodel._report.prediction import SEVERAL_CARDS, rate_unit, size_text, warning_lines
 from perfmodel._report.text import duration, figures
 
 _SECTOR_STORIES = {
@@ -56,6 +56,7 @@ def document(result: Report) -> Document:
             Heading("Other cards"),
             Chart("gpus"),
             _cards([first, *result.others]),
+            SEVERAL_CARDS,
             Heading("Lanes"),
             SECTOR_KEY,
             *grids[: len(result.sectors)],

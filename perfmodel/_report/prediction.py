@@ -25,9 +25,13 @@ from perfmodel._report.document import (
 from perfmodel._report.text import LEVEL_NAMES, duration, figures, number
 from perfmodel._report.textbook import textbook_blocks
 
+SEVERAL_CARDS = (
+    "We have run only an H100 SXM and an H200. Other cards are predicted from their specs."
+)
 SEVERAL_LAUNCHES = "Regs is the most of any launch, and Occ. the least."
 _BAR_COLUMNS = 30
 _STALLS_SHOWN = 3
+_NOTABLY_ABOVE = 1.03
 
 
 def rate_unit(dtype: str) -> str:
@@ -114,6 +118,12 @@ def opening(p: Prediction) -> list[str]:
     else:
         lines.append(f"Predicted: {duration(p.seconds)} {clock}.")
     lines += warning_lines(p)
+    if p.flops and (rated := p.textbook.peak_tflops) > _NOTABLY_ABOVE * p.peak_tflops:
+        rated_mhz = p.clock_hz * rated / p.peak_tflops / 1e6
+        lines.append(
+            f"The data sheet's {figures(rated)} needs {rated_mhz:.0f} MHz, and this load "
+            "slows the clock."
+        )
     low, high = map(duration, p.seconds_range)
     if low != high:
         lines.append(f"Range: {low} to {high}, as the card throttles less or more.")

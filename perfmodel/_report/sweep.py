@@ -3,7 +3,14 @@
 from perfmodel._measure.sweep import Sweep, SweepPoint
 from perfmodel._model.results import Prediction, tightest
 from perfmodel._report.document import Block, Bullets, Document, Heading, Table
-from perfmodel._report.prediction import SEVERAL_LAUNCHES, measured_cells, rate_unit, size_text
+from perfmodel._report.prediction import (
+    SEVERAL_CARDS,
+    SEVERAL_LAUNCHES,
+    measured_cells,
+    rate_unit,
+    settings_text,
+    size_text,
+)
 from perfmodel._report.text import duration, figures, number
 
 _FRAGMENT_OUTPUTS = 16 * 16
@@ -19,12 +26,16 @@ def sweep_title(result: Sweep) -> str:
     first = next(point.prediction for point in result.points if point.prediction)
     dtype = "" if result.over == "dtype" else f" in {first.dtype}"
     size = "" if result.over in ("size", *first.sizes) else f", {size_text(first.sizes)},"
+    if result.over == "gpu":
+        return f"{result.kernel}{dtype}{size} on each card"
     return f"{result.kernel}{dtype}{size} on the {result.gpu}, by {result.over}"
 
 
 def document(result: Sweep) -> Document:
     """The sweep under its title."""
-    return [Heading(sweep_title(result), 1), *body(result)]
+    first = next(point.prediction for point in result.points if point.prediction)
+    held = settings_text(first.settings) if result.over == "gpu" else ""
+    return [Heading(sweep_title(result), 1, held), *body(result)]
 
 
 def body(result: Sweep) -> list[Block]:
@@ -60,7 +71,7 @@ def body(result: Sweep) -> list[Block]:
     return [
         Table("sweep", header, rows, "lrrl" + "r" * (len(header) - 4)),
         Bullets("Warnings:", warned),
-        " ".join([*notes, first.assumptions[-1]]),
+        " ".join([*notes, SEVERAL_CARDS if result.over == "gpu" else first.assumptions[-1]]),
         Bullets("Cannot run:", refused),
     ]
 

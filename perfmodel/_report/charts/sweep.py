@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from perfmodel._measure.sweep import Sweep
+from perfmodel._measure.sweep import NAMED, Sweep
 from perfmodel._model.results import Prediction
+from perfmodel._report.charts.bars import bars
 from perfmodel._report.charts.style import (
     BLUE,
     GREEN,
@@ -12,7 +13,6 @@ from perfmodel._report.charts.style import (
     Figures,
     log_axis,
     new_figure,
-    plain,
     time_unit,
 )
 from perfmodel._report.prediction import rate_unit
@@ -25,19 +25,23 @@ def sweep_charts(result: Sweep) -> Figures:
     first, x = points[0][1], [point.value for point, _ in points]
     by_size = is_by_size(result)
     scale, unit = time_unit(p.seconds for _, p in points)
-    figure = new_figure(
-        sweep_title(result),
-        f"{result.over} (elements)" if by_size else f"Value of {result.over}",
-        f"Speed ({rate_unit(first.dtype)})" if first.flops else f"Time ({unit})",
-    )
+    axis_title = f"Speed ({rate_unit(first.dtype)})" if first.flops else f"Time ({unit})"
 
     def height(p: Prediction, seconds: float) -> float:
         return p.flops / seconds / 1e12 if first.flops else seconds / scale
 
+    predicted: list[float | None] = [height(p, p.seconds) for _, p in points]
+    measured = [s and height(p, s) for point, p in points for s in [point.measured_seconds]]
+    measured_name = f"Measured ({result.measured_by})"
+    if result.over in NAMED:
+        series = {"Predicted": predicted} | ({measured_name: measured} if any(measured) else {})
+        return {"sweep": bars(sweep_title(result), axis_title, [*map(str, x)], series)}
+    across_title = f"{result.over} (elements)" if by_size else f"Value of {result.over}"
+    figure = new_figure(sweep_title(result), across_title, axis_title)
+
     def line(name: str, y: Sequence[float | None], colour: str, dash: str) -> None:
         figure.add_scatter(x=x, y=y, name=name, mode="lines", line={"color": colour, "dash": dash})
 
-    predicted = [height(p, p.seconds) for _, p in points]
     figure.add_scatter(x=x, y=predicted, name="Predicted", mode="lines+markers", line_color=BLUE)
     if by_size and first.launch:
         parts = [(p, p.launch.fixed_seconds, p.launch.idle_share) for _, p in points if p.launch]
@@ -47,8 +51,8 @@ def sweep_charts(result: Sweep) -> Figures:
     if result.measured_by:
         figure.add_scatter(
             x=x,
-            y=[s and height(p, s) for point, p in points for s in [point.measured_seconds]],
-            name=plain(f"Measured ({result.measured_by})"),
+            y=measured,
+            name=measured_name,
             mode="markers",
             marker={"color": VERMILION, "symbol": "circle-open", "size": 12, "line_width": 2},
         )
