@@ -70,7 +70,7 @@ RIGHT = {
     "8 000 GFLOP / s | 8,0 | "
     "8e12 FLOP/s | 8 x 10^12 flops | 8\u00d710\u00b9\u00b2 FLOP/s | 8 teraflops | "
     "8 TFLOP per second",
-    "lossy": "7.2 | 7,2 TFLOP/s | 36/5 | 2*0.9*0.8*5 | 7200 GFLOP/s",
+    "lossy": "7.2 | 7.200000000000001 | 7,2 TFLOP/s | 36/5 | 2*0.9*0.8*5 | 7200 GFLOP/s",
     "ridge": "15.6 | 15.56 FLOP/byte | 15,6 FLOPs per byte | 140/9 | 16 | 14000/900 | 15.6 flop/B",
     "ways": "32-way | 32 | 32 ways | 32-way bank conflict | x32 | 32x | 2^5 | thirty-two | 2**5",
     "free": "1 | 1-way | no conflict | conflict-free | none | 1 (no conflict) | a broadcast",

@@ -16,6 +16,8 @@ from perfmodel._formula import Step
 _FEWEST_FIGURES = 2
 # Cutting digits off, or rounding 128 to 130, needs one more to stay the same number.
 _SAFE_FIGURES = 3
+# What a calculator or a spreadsheet adds to a right answer, as in 7.200000000000001.
+_FLOAT_ERROR = Fraction(1, 10**13)
 _NEAR = Fraction(3, 100)
 Fault = tuple[int, str]
 
@@ -111,7 +113,7 @@ def _claim(exercise: Exercise, text: str) -> Fault | None:
     readings = reading.numbers(text, exercise.unit)
     if not readings:
         return last, f"That unit does not fit: the answer is {_kind(exercise.unit)}."
-    if any(given.value == right for given in readings):
+    if any(abs(given.value - right) <= _FLOAT_ERROR * right for given in readings):
         return None
     # A usual mistake that happens to lie near the answer is still that mistake.
     is_mistake = any(str(given.value) == m.exact for given in readings for m in exercise.mistakes)

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import cache
 from pathlib import Path
 
 from perfmodel._errors import InputError, quote, whole_number
@@ -43,7 +44,7 @@ def mark(sheet: Exercises, *answers: PathLike | Answers) -> Marks:
             scripts += read_scripts(source, sheet)
         except InputError as error:
             unread.append(UnreadFile(name=str(source), error=str(error)))
-    return summed_up(sheet, [_paper(sheet, script) for script in scripts], unread)
+    return summed_up(sheet, list(_papers(sheet, scripts)), unread)
 
 
 def expanded(sources: Sequence[PathLike | Answers]) -> list[str | Answers]:
@@ -84,12 +85,19 @@ def _from_mapping(answers: Answers, name: str, sheet: Exercises) -> Script:
     return script
 
 
-def _paper(sheet: Exercises, script: Script) -> Paper:
-    marks = [_marked(each, script.answers.get(each.number, [])) for each in sheet.exercises]
-    return paper_of(script.name, marks, script.warnings)
+def _papers(sheet: Exercises, scripts: list[Script]) -> Iterator[Paper]:
+    # Much of a class gives the same answer, and tracing a wrong one takes a millisecond.
+    @cache
+    def marked(at: int, *answers: str) -> Mark:
+        return _marked(sheet.exercises[at], answers)
+
+    for script in scripts:
+        numbered = enumerate(each.number for each in sheet.exercises)
+        marks = [marked(at, *script.answers.get(number, ())) for at, number in numbered]
+        yield paper_of(script.name, marks, script.warnings)
 
 
-def _marked(exercise: Exercise, answers: list[str]) -> Mark:
+def _marked(exercise: Exercise, answers: Sequence[str]) -> Mark:
     first = judge(exercise, answers[0] if answers else "")
     if len(answers) <= 1:
         return first

@@ -171,14 +171,20 @@ def _machine_words(setting: Setting) -> str | None:
 def _command(seed: int | None, count: int | None, topics: list[str], setting: Setting) -> str:
     flags: dict[str, object] = {"seed": seed, "count": count}
     if len(topics) < len(TOPICS):
-        flags["topic"] = ",".join(topics)
+        # A few to each flag, so that the command can be broken to fit a line.
+        flags["topic"] = [",".join(topics[at : at + 5]) for at in range(0, len(topics), 5)]
     if setting.card:
         # A sheet is handed out, so it names a spec file without the teacher's folders.
         flags["gpu"] = Path(setting.card.key).name
     elif setting.machine:
         flags["peak"] = plain(setting.machine.peak_tflops).replace(",", "")
         flags["bandwidth"] = plain(setting.machine.bandwidth_gbps).replace(",", "")
-    given = [f"--{flag} {shlex.quote(str(v))}" for flag, v in flags.items() if v is not None]
+    given = [
+        f"--{flag} {shlex.quote(str(value))}"
+        for flag, values in flags.items()
+        for value in (values if isinstance(values, list) else [values])
+        if value is not None
+    ]
     return " ".join(["perfmodel exercises", *given])
 
 

@@ -28,7 +28,7 @@ from perfmodel._report.document import (
 )
 from perfmodel._report.exercise_diagrams import figure_of
 from perfmodel._report.mathml import expression
-from perfmodel._report.text import count_text, number, percent, result_text
+from perfmodel._report.text import COLUMNS, count_text, number, percent, result_text
 
 HOW_TO_ANSWER = (
     "Give each answer exactly, or to three figures. A count must be exact. Lanes are numbered "
@@ -93,10 +93,20 @@ def _opening(result: Exercises, title: str) -> list[Block]:
     return [
         Group(
             headline(title, made),
-            InTerminal(Text(result.command, "  ", "    ")),
+            InTerminal(Code(_continued(result.command))),
             OnPage(Code(result.command)),
         )
     ]
+
+
+def _continued(command: str) -> str:
+    """A command broken before its options, so that it can still be pasted."""
+    lines = [" "]
+    for part in re.split(" (?=--)", command):
+        if len(f"{lines[-1]} {part} \\") > COLUMNS:
+            lines.append("   ")
+        lines[-1] += f" {part}"
+    return " \\\n".join(lines)
 
 
 def question_block(exercise: Exercise) -> Group:
