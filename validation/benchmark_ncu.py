@@ -24,9 +24,13 @@ def repeated_text(name, size_bytes):
     return text * (size_bytes // len(text) + 1)
 
 
-def repeated_rows(name, size_bytes, header_rows=1, only=None):
+def repeated_rows(name, size_bytes, header_rows=1, only=None, unread=0):
     """The file's rows again and again, each time as a new process's launches."""
     rows = list(csv.reader((PROFILES / name).read_text(encoding="utf-8").splitlines()))
+    rows = [
+        row + [f"other__{at}.sum" if row is rows[0] else "1,024" for at in range(unread)]
+        for row in rows
+    ]
     out, process = io.StringIO(), rows[0].index("Process ID")
     writer = csv.writer(out, quoting=csv.QUOTE_ALL, lineterminator="\n")
     writer.writerows(rows[:header_rows])
@@ -48,7 +52,8 @@ CASES = {
     "raw text": lambda size: repeated_text("raw.txt", size),
     "summary text": lambda size: repeated_text("summary.txt", size),
     "details CSV": lambda size: repeated_rows("details.csv", size),
-    "raw CSV": lambda size: repeated_rows("ladder_raw.csv", size, header_rows=2),
+    # The fixture keeps only the columns that we read, and the full set has about 2,000 more.
+    "raw CSV": lambda size: repeated_rows("ladder_raw.csv", size, header_rows=2, unread=2000),
     "summary CSV": lambda size: repeated_rows("summary.csv", size),
     "one row a launch": lambda size: repeated_rows("details.csv", size, only="Duration"),
     "a program's output": lambda size: after("step 1234: loss 0.25, rate 0.001\n", size),

@@ -1,5 +1,6 @@
 """The `ncu` command."""
 
+import json
 import math
 import re
 import sys
@@ -8,12 +9,15 @@ from typing import Annotated, Any, cast
 import typer
 
 import perfmodel
+from perfmodel._build.request import printable
 from perfmodel._cli import values
 from perfmodel._cli.analyze import _sides
 from perfmodel._cli.common import Export, Html, Json, OptionalGpu, Output, warn
 from perfmodel._cli.predict import K, M, N, Set, Size
 from perfmodel._errors import InputError, quote
+from perfmodel._result import Result
 
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _FACTOR = re.compile(
     r"\s*([0-9]{1,30}(?:\.[0-9]{1,30})?(?:[eE]\+?[0-9]{1,2})?)\s*(?:\^\s*([0-9]{1,2})\s*)?"
 )
@@ -27,6 +31,13 @@ def _flops(text: str) -> float:
         return math.prod(float(found[1]) ** int(found[2] or 1) for found in factors if found)
     except OverflowError:
         return math.inf
+
+
+def _print_json(result: Result) -> None:
+    """With pydantic's writer, since the standard one takes a minute over a large profile."""
+    text = result.model_dump_json(indent=2)
+    # As in the other commands, the JSON is ASCII, which survives every code page.
+    print(text if text.isascii() else _NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], text))
 
 
 def ncu(
@@ -133,7 +144,9 @@ def ncu(
         defines=define or (),
         options=nvcc or (),
     )
-    output.show(result)
-    if as_json:
-        for words in result.warnings:
-            warn(ascii(words)[1:-1] if not words.isprintable() else words)
+    if as_json and not (html or export):
+        _print_json(result)
+    else:
+        output.show(result)
+    for words in result.warnings if as_json else ():
+        warn(printable(words))

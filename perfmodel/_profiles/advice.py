@@ -12,9 +12,9 @@ _EXCESS = re.compile(
     rf"a total of {_NUMBER} excessive (sector|wavefront)s \(\S+ of the total {_NUMBER}"
 )
 _STALL = re.compile(rf"spends {_NUMBER} cycles being stalled ([^.]{{1,200}})")
-_FLOAT_SHARE = re.compile(rf"{_NUMBER}% of (?:this device's|its) (?:fp|FP)(32|64) peak")
+_FLOAT_SHARE = re.compile(rf"{_NUMBER}% of (?:this device.s|its) (?:fp|FP)(32|64) peak")
 _PIPE = re.compile(rf" is the highest-utilized pipeline \({_NUMBER}%")
-_SMS = re.compile(r"less than the GPU's ([0-9]{1,4}) multiprocessors")
+_SMS = re.compile(r"less than the GPU.s ([0-9]{1,4}) multiprocessors")
 # The first words that a sentence holds name its reason.
 _REASONS = {
     "not to L1TEX": "short_scoreboard",
@@ -65,7 +65,7 @@ def add_advice(advice: str, figures: Figures) -> None:
             figures[f"of_peak:fp{bits}"] = float(share) / 100
     if pipe := _PIPE.search(advice):
         name = advice[max(0, pipe.start() - 20) : pipe.start()].rpartition(" ")[2]
-        if name.isalnum():
+        if name in ("Tensor", "FMA", "ALU", "FP64", "FP16"):
             figures.setdefault(
                 f"pipe:{'tensor' if name == 'Tensor' else name}", float(pipe[1]) / 100
             )

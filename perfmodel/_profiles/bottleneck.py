@@ -7,6 +7,7 @@ from perfmodel._profiles.results import Limiter
 
 # The profiler's own line between a busy unit and a launch that mostly waits.
 BUSY = 0.6
+UNKNOWN = "Unknown: the profile does not say how busy any unit was."
 _TOO_SHORT_S = 5e-6
 _LOW_OCCUPANCY = 0.35
 _SAME = 0.01
@@ -19,6 +20,9 @@ UNITS = {
     "l2": "L2",
     "dram": "DRAM",
 }
+_PIPE_KEYS = [
+    f"pipe:{name}" for name in ("tensor", "FMA", "ALU", "FP64", "FP16", "special-function")
+]
 _HALVES = {"compute": ("issue", "math"), "memory": ("l1", "l2", "dram")}
 _REMEDIES = {
     "issue": "Do the work in fewer instructions, as with wider loads.",
@@ -34,10 +38,10 @@ _REMEDIES = {
 
 def busy_units(figures: Figures) -> tuple[dict[str, float], str]:
     """Each unit's share of its peak, and the name of the busiest math pipe."""
-    pipes = {key[5:]: share for key, share in figures.items() if key.startswith("pipe:")}
+    pipes = {key[5:]: figures[key] for key in _PIPE_KEYS if key in figures}
     pipe = max(pipes, key=pipes.__getitem__, default="")
-    known = figures | {"math": pipes[pipe]} if pipe else figures
-    return {unit: known[unit] for unit in UNITS if unit in known}, pipe
+    keys = {unit: f"pipe:{pipe}" if unit == "math" else unit for unit in UNITS}
+    return {unit: figures[key] for unit, key in keys.items() if key in figures}, pipe
 
 
 def _leader(busy: dict[str, float]) -> tuple[str, float]:
@@ -53,6 +57,9 @@ def _leader(busy: dict[str, float]) -> tuple[str, float]:
     # The load and store pipe counts in both halves, so a tie between them is L1's.
     if "compute" in shares and shares.get("l1", -1) >= shares["compute"] - _SAME:
         del shares["compute"]
+    # L2's figure includes its traffic with DRAM, so a near tie between those is DRAM's.
+    if "l2" in shares and shares.get("dram", -1) >= shares["l2"] - 3 * _SAME:
+        del shares["l2"]
     leader = max(shares, key=shares.__getitem__)
     return leader, shares[leader]
 
@@ -62,7 +69,7 @@ def bottleneck(
 ) -> tuple[Limiter | None, str]:
     """The limiter and its sentence. None where the counters rule nothing in."""
     if not busy:
-        return None, "Unknown: the profile does not say how busy any unit was."
+        return None, UNKNOWN
     unit, share = _leader(busy)
     name = f"the {pipe} pipe" if unit == "math" else UNITS[unit]
     level = f"{name}, at {busy[unit]:.0%} of {'their' if unit == 'l1' else 'its'} peak"

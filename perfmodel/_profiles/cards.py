@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from perfmodel._build.request import printable
 from perfmodel._hardware.catalog import find_gpu, list_architectures, list_gpus, load_architecture
 from perfmodel._hardware.spec import WARP_THREADS, Gpu
 from perfmodel._model.counters import levels
@@ -76,6 +77,7 @@ def identify(
     """The card that --gpu gives, that the profile names, or that alone fits its figures."""
     sm_count = _sm_count(launches)
     gpu: Gpu | None
+    name = name and printable(name)
     if given:
         gpu, why = given, f"The card is the {given.name}, as given."
         if clash := _clash(given, name, capability, sm_count):

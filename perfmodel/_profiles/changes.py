@@ -34,9 +34,9 @@ def pairs(
     """Which launches to diff: a kernel with itself in the next file, or else each with the next."""
     if asked and len(launches) < 2:
         raise InputError("a diff needs two launches or more. Give another file, or choose more.")
-    names = [sorted(launch.name for launch in file) for file in files]
+    names = [sorted(launch.name for launch in file) for file in files] if len(files) > 1 else []
     found: list[Pair] = []
-    if len(files) > 1 and all(each == names[0] for each in names):
+    if names and all(each == names[0] for each in names):
         found = [pair for before, after in pairwise(files) for pair in _by_name(before, after)]
     elif asked or all(len(file) == 1 for file in files):
         found = list(pairwise(launches))

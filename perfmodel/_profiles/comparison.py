@@ -48,7 +48,10 @@ class Target:
             else:
                 from perfmodel._analysis.analyze import analyze
 
-                self._made[key] = analyze(self.source, name, gpu=gpu, **options)
+                try:
+                    self._made[key] = analyze(self.source, name, gpu=gpu, **options)
+                except InputError as error:
+                    raise InputError(f"for launch {sample.number}: {error}") from None
         return self._made[key]
 
     def _shape(self, sample: Sample) -> dict[str, Any]:

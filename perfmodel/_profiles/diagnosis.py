@@ -1,11 +1,11 @@
 """One launch's figures made into its result."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple, get_args
 
 from perfmodel._profiles import findings, placement
-from perfmodel._profiles.bottleneck import bottleneck, busy_units
+from perfmodel._profiles.bottleneck import UNKNOWN, bottleneck, busy_units
 from perfmodel._profiles.cards import Machine
 from perfmodel._profiles.entries import Entry
 from perfmodel._profiles.metrics import COUNTER_NAMES, COUNTERS
@@ -14,6 +14,12 @@ from perfmodel._profiles.placement import Work
 from perfmodel._profiles.results import Comparison, Lack, ProfiledLaunch
 
 _ALL_STALLS = 8
+_SHARED_KEYS, _SHARED_STEP_BYTES = ("static_shared", "dynamic_shared"), 128
+_TIME_KEYS = frozenset({"seconds", "least_seconds", "most_seconds", "blocks", "block_threads"})
+_TIME_ALONE = {
+    "bottleneck": UNKNOWN,
+    "missing": tuple(e for e in get_args(Lack) if e != "duration"),
+}
 
 
 class Sample(NamedTuple):
@@ -37,6 +43,16 @@ def complete(entry: Entry, figures: Figures) -> None:
             figures.setdefault("clock_hz", cycles / figures["seconds"])
         elif "clock_hz" in figures:
             figures["seconds"] = cycles / figures["clock_hz"]
+    for key in _SHARED_KEYS:
+        # 32.77 Kbyte is 32,768 bytes, and two more would cost a block its place on the SM.
+        if figures.get(key, 1) % 10 == 0 and entry.cells[key][1].startswith("K"):
+            nearest = round(figures[key] / _SHARED_STEP_BYTES) * _SHARED_STEP_BYTES
+            figures[key] = nearest if abs(nearest - figures[key]) <= 5 else figures[key]
+    if "l1_data" in figures:
+        # The full set gives these only as a share of the peak, which is one a cycle on each SM.
+        sm_cycles = figures.get("all_sm_cycles") or (cycles or 0) * figures.get("sm_count", 0)
+        if sm_cycles:
+            figures.setdefault("l1_data_wavefronts", round(figures["l1_data"] * sm_cycles))
     if "load_conflicts" in figures and "store_conflicts" in figures:
         both = figures["load_conflicts"] + figures["store_conflicts"]
         figures.setdefault("shared_bank_conflicts", both)
@@ -54,43 +70,38 @@ def _sides(figures: Figures, name: str) -> tuple[int, ...] | None:
     return sides if all(sides) else None
 
 
-def diagnose(
-    sample: Sample,
-    choose_work: Callable[[Sample, Work | None], Work | None],
-    comparison: Comparison | None,
-) -> ProfiledLaunch:
-    """Everything that a launch's figures say. `choose_work` may replace the counted FLOPs."""
+def diagnose(sample: Sample, work: Work | None, comparison: Comparison | None) -> ProfiledLaunch:
+    """Everything that a launch's figures say."""
     entry, figures = sample.entry, sample.figures
-    shared = [figures[key] for key in ("static_shared", "dynamic_shared") if key in figures]
-    ends = figures.get("least_seconds"), figures.get("most_seconds")
-    return ProfiledLaunch(
-        number=sample.number,
-        name=entry.name,
-        file=sample.path,
-        line=entry.line,
-        id=entry.id,
-        card=sample.card,
-        invocations=entry.invocations,
-        seconds=figures.get("seconds"),
-        seconds_range=(ends[0], ends[1]) if ends[0] and ends[1] else None,
-        clock_hz=figures.get("clock_hz"),
-        grid=entry.grid,
-        block=entry.block,
-        registers=round(figures["registers"]) if "registers" in figures else None,
-        shared_bytes=round(sum(shared)) if shared else None,
-        occupancy=figures.get("occupancy"),
-        achieved_occupancy=figures.get("achieved_occupancy"),
-        comparison=comparison,
-        **_meaning(sample, choose_work),
-    )
+    fields: dict[str, Any] = {
+        "number": sample.number,
+        "name": entry.name,
+        "file": sample.path,
+        "line": entry.line,
+        "id": entry.id,
+        "card": sample.card,
+        "invocations": entry.invocations,
+        "seconds": figures.get("seconds"),
+        "grid": entry.grid,
+        "block": entry.block,
+    }
+    if "least_seconds" in figures and "most_seconds" in figures:
+        fields["seconds_range"] = figures["least_seconds"], figures["most_seconds"]
+    if comparison:
+        fields["comparison"] = comparison
+    # A training step's profile is often of times alone, and of a great many launches.
+    if work is None and is_time_alone(figures):
+        return ProfiledLaunch.model_validate(fields | _TIME_ALONE)
+    return ProfiledLaunch.model_validate(fields | _meaning(figures, sample.machine, work))
 
 
-def _meaning(
-    sample: Sample, choose_work: Callable[[Sample, Work | None], Work | None]
-) -> dict[str, Any]:
-    figures, machine = sample.figures, sample.machine
-    seconds = figures.get("seconds", 0)
-    work = choose_work(sample, placement.counted_work(figures, machine)) if seconds else None
+def is_time_alone(figures: Figures) -> bool:
+    """Whether the profile has only the launch's duration and shape."""
+    return "seconds" in figures and _TIME_KEYS.issuperset(figures)
+
+
+def _meaning(figures: Figures, machine: Machine, work: Work | None) -> dict[str, Any]:
+    seconds = figures.get("seconds")
     levels = placement.traffic(figures, machine, work.flops if work else None)
     placed = placement.place(work, figures, machine, levels) if work else None
     cycles, shares = findings.stalls_of(figures)
@@ -100,7 +111,13 @@ def _meaning(
             busy.setdefault("dram", level.bytes / seconds / level.bandwidth_bytes_per_s)
     sm_count = machine.card.sm_count or (machine.gpu.sm_count if machine.gpu else None)
     limiter, words = bottleneck(busy, pipe, figures, sm_count, next(iter(shares or cycles), None))
+    shared = [figures[key] for key in _SHARED_KEYS if key in figures]
     fields: dict[str, Any] = {
+        "clock_hz": figures.get("clock_hz"),
+        "registers": round(figures["registers"]) if "registers" in figures else None,
+        "shared_bytes": round(sum(shared)) if shared else None,
+        "occupancy": figures.get("occupancy"),
+        "achieved_occupancy": figures.get("achieved_occupancy"),
         "busy": busy,
         "limiter": limiter,
         "bottleneck": words,

@@ -1,6 +1,7 @@
 """A launch's stalls, and its excess sectors and wavefronts, in plain words."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 from perfmodel._model import stalls as predicted
 from perfmodel._profiles.numbers import Figures
@@ -17,6 +18,9 @@ MEANINGS = predicted.MEANINGS | {
     "gmma": "GMMA: waiting for the warp group's tensor instruction to end.",
     "misc": "Misc: a hardware reason that the profiler does not name.",
 }
+_STALL_KEYS = {
+    kind: [(kind + reason, reason) for reason in MEANINGS] for kind in ("stall:", "share:")
+}
 _MOST_STALLS, _LEAST_STALL_SHARE = 3, 0.1
 _NOTABLE_EXCESS = 0.05
 _SECTORS_OF_WORDS, _SECTORS_OF_VECTORS = 4, 16
@@ -29,8 +33,8 @@ _EXCESS = {
 
 
 def _ranked(figures: Figures, prefix: str) -> dict[str, float]:
-    found = ((key[len(prefix) :], v) for key, v in figures.items() if key.startswith(prefix))
-    return dict(sorted(found, key=lambda item: -item[1]))
+    found = [(reason, figures[key]) for key, reason in _STALL_KEYS[prefix] if key in figures]
+    return dict(sorted(found, key=itemgetter(1), reverse=True))
 
 
 def stalls_of(figures: Figures) -> tuple[dict[str, float], dict[str, float]]:

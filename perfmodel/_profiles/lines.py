@@ -3,49 +3,58 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
-# Each of the profiler's lines has a word, so columns of numbers are passed over quickly.
-_WORDY = re.compile(r"^[^A-Za-z\n]*+[A-Za-z].*", re.MULTILINE)
+_BATCH_CHARS, _SHORTEST = 1 << 18, 4
 _PREFIX = re.compile(
     r"(?:[ ]{0,8}(?:"
     r"([0-9]{1,6}): "  # srun --label
     r"|\[(rank ?[0-9]+|[0-9]+,[0-9]+)\](?:<std(?:out|err)>)?:? ?"  # torchrun and mpirun
     r"|\[?[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.,]{5,20}(?:Z|[+-][0-9:]{4,5})?\]? "
-    r"|\[[0-9:. ]{5,20}\] |\[?(?:INFO|DEBUG)\]?:? "
+    r"|\[[0-9:. ]{5,20}\] |\[(?:INFO|DEBUG)\]:? "
     r"|(?://|#(?! SMs)|>|\*) "  # Pasted into a comment or a quotation
     r")){1,4}"
 )
-_MAY_BE_PREFIX = frozenset("0123456789[/#>*ID")
+_MAY_BE_PREFIX = frozenset("0123456789[/#>*")
 
 Line = tuple[int, str, bool]
 """A line's number and text, and whether the file ends in the middle of it."""
 
 
 def lines_of(text: str) -> Iterator[Line | None]:
-    """The lines that hold a word. Each labelled rank's follow in turn, after a None."""
+    """The lines that may hold something. Each labelled rank's follow in turn, after a None."""
     if "\x1b" in text:
         text = _COLOURS.sub("", text)
+    text = text.replace("\u00a0", " ")  # As pasted from a web page
     ranks: dict[str, list[Line]] = {}
-    number, position = 1, 0
-    for found in _WORDY.finditer(text):
-        number += text.count("\n", position, found.start())
-        position, rank = found.start(), None
-        # A tab may be a spreadsheet's empty cell, and a joined file has a BOM in its middle.
-        line = found[0].strip(" \u00a0\ufeff")
-        if line[0] in _MAY_BE_PREFIX and (prefix := _PREFIX.match(line)):
-            line, rank = line[prefix.end() :].lstrip(" "), prefix[1] or prefix[2]
-        if not line or line.isspace():
+    cut_at = text.count("\n") + 1 if _ends_early(text, text.rfind("\n") + 1) else 0
+    for number, line in enumerate(chain.from_iterable(_batches(text)), 1):
+        if len(line) < _SHORTEST:
             continue
-        cut = found.end() == len(text) and _ends_early(text, found.start())
+        # A tab may be a spreadsheet's empty cell, and a joined file has a BOM in its middle.
+        line, rank = line.strip(" \ufeff"), None
+        if line[:1] in _MAY_BE_PREFIX and (prefix := _PREFIX.match(line)):
+            line, rank = line[prefix.end() :].lstrip(" "), prefix[1] or prefix[2]
+        if not line or line.startswith("---"):
+            continue
         if rank is None:
-            yield number, line, cut
+            yield number, line, number == cut_at
         else:
-            ranks.setdefault(rank, []).append((number, line, cut))
+            ranks.setdefault(rank, []).append((number, line, number == cut_at))
     for held in ranks.values():
         yield None
         yield from held
+
+
+def _batches(text: str) -> Iterator[list[str]]:
+    """The lines, without all of them in memory at once."""
+    start = 0
+    while (end := text.find("\n", start + _BATCH_CHARS)) >= 0:
+        yield text[start:end].split("\n")
+        start = end + 1
+    yield text[start:].split("\n")
 
 
 def _ends_early(text: str, start: int) -> bool:

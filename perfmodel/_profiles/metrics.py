@@ -129,6 +129,10 @@ _NAMES: dict[Dimension, dict[str, tuple[str, ...]]] = {
         "pipe:ALU": _busy("sm__pipe_alu_cycles_active", "sm__inst_executed_pipe_alu"),
         "pipe:FP64": _busy("sm__pipe_fp64_cycles_active", "sm__inst_executed_pipe_fp64"),
         "pipe:special-function": _busy("sm__inst_executed_pipe_xu"),
+        "l1_data": (
+            "l1tex__data_pipe_lsu_wavefronts.avg.pct_of_peak_sustained_elapsed",
+            "L1: Data Pipe Lsu Wavefronts",
+        ),
         "occupancy": ("sm__maximum_warps_per_active_cycle_pct", "Theoretical Occupancy"),
         "achieved_occupancy": (
             "sm__warps_active.avg.pct_of_peak_sustained_active",

@@ -89,7 +89,7 @@ def collecting_command(names: Iterable[str]) -> str:
     """The ncu command that collects all that we read, for these kernels."""
     functions = set(map(function_name, names))
     only = functions.pop() if len(functions) == 1 else ""
-    # The full set has all the rest, but older versions give this one only as a percentage.
+    # The full set has all the rest, but gives this one only as a percentage.
     words = ["ncu", "--set", "full", "--metrics", COUNTERS["l1_data_wavefronts"]]
     if re.fullmatch(r"[A-Za-z_]\w{0,59}", only, re.ASCII):
         words += ["-k", only]

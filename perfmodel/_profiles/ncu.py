@@ -3,7 +3,7 @@
 import os
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from itertools import accumulate, groupby, islice
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -87,12 +87,12 @@ def ncu(
     if flops and len({sample.entry.name for sample in samples}) > 1:
         assumptions.append("Every launch is taken to do the FLOPs given. --launch chooses some.")
     arithmetic = Arithmetic(flops, dtype, compared)
-    found = [diagnose(s, arithmetic.choose, compared.get(s.number)) for s in samples]
+    found = [diagnose(s, arithmetic.choose(s), compared.get(s.number)) for s in samples]
 
     listed = [machine.card for machine in machines]
     ends = list(accumulate(reading.file.launches for reading in readings))
     by_file = [list(run) for _, run in groupby(found, lambda each: bisect(ends, each.number))]
-    lacking = [launch.name for launch in found if launch.missing]
+    lacking = {launch.name for launch in found if launch.missing}
     return Profile(
         files=tuple(reading.file for reading in readings),
         cards=tuple(listed),
@@ -107,7 +107,11 @@ def ncu(
 
 
 def _given(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, (), [], {})}
+    return {
+        name: value
+        for name, value in options.items()
+        if value is not None and not (isinstance(value, Sized) and len(value) == 0)
+    }
 
 
 def _target(

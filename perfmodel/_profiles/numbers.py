@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Literal
 
 from perfmodel._errors import InputError, quote
@@ -40,6 +41,7 @@ _COUNT = re.compile(
 )
 # Cycles are counted in another pass than the duration, so they agree only roughly.
 _CYCLES_SLACK = 2
+_LAUNCHES_CHECKED = 1000
 
 
 @lru_cache(maxsize=256)
@@ -59,6 +61,12 @@ def read_unit(unit: str) -> tuple[Dimension, int] | None:
 
 def read_number(text: str, mark: Decimal, power: int = 0) -> float | None:
     """`text` times ten to the `power`, or None if that locale would not write it."""
+    if (
+        len(text) < 31
+        and text.isascii()
+        and (text.replace(".", "", 1) if mark == "point" else text).isdigit()
+    ):
+        return float(f"{text}e{power}" if power else text)
     found = _SPELLINGS[mark].fullmatch(text) if len(text) < 64 else None
     if found is None:
         return None
@@ -86,7 +94,8 @@ def decide(log: Log, given: Decimal | None) -> tuple[Decimal | None, str | None]
     if given:
         return given, None
     for cell in _cells(log):
-        if mark := _shown_by(cell[2]):
+        text = cell[2]
+        if not (text.isdigit() or _EITHER.fullmatch(text)) and (mark := _shown_by(text)):
             return mark, None
     if len(shown := {mark for mark in map(_shown_by, log.samples) if mark}) == 1:
         return shown.pop(), None
@@ -112,7 +121,8 @@ def decide(log: Log, given: Decimal | None) -> tuple[Decimal | None, str | None]
 
 def _objections(log: Log, mark: Decimal) -> Iterator[str]:
     """Why the file cannot have this decimal mark."""
-    for entry in log.entries:
+    doubtful = (e for e in log.entries if any(_EITHER.fullmatch(c[2]) for c in e.cells.values()))
+    for entry in islice(doubtful, _LAUNCHES_CHECKED):
         found: Figures = {}
         for key, (metric, unit, text, _) in entry.cells.items():
             scale = read_unit(unit)
@@ -153,11 +163,10 @@ def read_figures(log: Log, mark: Decimal | None) -> Iterator[Figures]:
         found: Figures = {}
         for key, cell in entry.cells.items():
             metric, unit, text, line = cell
-            if metric.dimension == "text":
-                continue
-            scale = read_unit(unit or ("%" if metric.dimension == "percent" else ""))
+            scale = read_unit(unit)
             if scale is None or scale[0] != metric.dimension:
-                _unreadable(log, cell, f"has the unit {quote(unit)}" if unit else "has no unit")
+                if metric.dimension != "text":
+                    _unreadable(log, cell, f"has the unit {quote(unit)}" if unit else "has no unit")
                 continue
             value = read_number(text, mark or "point", scale[1])
             if value is None and (shown := _shown_by(text)):
@@ -171,7 +180,7 @@ def read_figures(log: Log, mark: Decimal | None) -> Iterator[Figures]:
                 _unreadable(log, cell, f"is {quote(text)}, which is not a believable number")
                 continue
             found[key] = value
-            if not rounded and "E+" in text and len(text) < 12:
+            if "E+" in text and not rounded and len(text) < 12:
                 rounded = True
                 log.warn(line, f"a spreadsheet has rounded large values, such as {text}.")
         for words in disagreements(entry, found):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from perfmodel._hardware.spec import WARP_THREADS
 from perfmodel._model.results import RESOURCE_NAMES
 from perfmodel._profiles.cards import Machine
 from perfmodel._profiles.metrics import FLOAT_INSTRUCTIONS, TENSOR_PATHS
@@ -12,12 +13,14 @@ from perfmodel._warp.costs import LINE_BYTES, SECTOR_BYTES
 
 # The profiler's sentences give whole percents, and its tables two places.
 _LEAST_OF_PEAK, _LEAST_DRAM_SHARE = 0.03, 0.002
-# Compilers load constants with HFMA2, so FP16 must be well ahead to count as the kernel's type.
-_FP16_LEAD = 8
+# Compilers load constants with HFMA2. So a small share of the instructions is no arithmetic,
+# and FP16 must be well ahead to count as the kernel's type.
+_HFMA_AS_MOVES, _FP16_LEAD = 0.03, 8
 _ABOVE_ROOF = 1.03
 _TOTALS, _RATES = (
     {f"{how}:{name}" for name in FLOAT_INSTRUCTIONS} for how in ("total", "per_cycle")
 )
+_TENSOR_KEYS = [f"tensor:{p}" for ways in TENSOR_PATHS.values() for paths in ways for p in paths]
 _SOURCES: dict[FlopsFrom, str] = {
     "counters": "",
     "advice": " (from ncu's rounded share of the peak)",
@@ -42,21 +45,26 @@ def uses_tensor_cores(figures: Figures) -> bool:
 
 def counted_work(figures: Figures, machine: Machine) -> Work | None:
     """What the profile says of the FLOPs. None if it has too few counters to tell."""
-    tensor = {
-        dtype: max(sum(figures.get(f"tensor:{path}", 0) for path in paths) for paths in ways)
-        for dtype, ways in TENSOR_PATHS.items()
-    }
-    if any(tensor.values()):
+    if any(map(figures.get, _TENSOR_KEYS)):
+        tensor = {
+            dtype: max(sum(figures.get(f"tensor:{path}", 0) for path in paths) for paths in ways)
+            for dtype, ways in TENSOR_PATHS.items()
+        }
         dtype = max(tensor, key=tensor.__getitem__)
         return Work(tensor[dtype], dtype, True, "counters")
     if uses_tensor_cores(figures) and "tensor:int8" not in figures:
         return None
     cycles = figures.get("cycles") or figures["seconds"] * figures.get("clock_hz", 0)
     if not _TOTALS.isdisjoint(figures) or (cycles and not _RATES.isdisjoint(figures)):
+        counts = {
+            name: figures.get(f"total:{name}", figures.get(f"per_cycle:{name}", 0) * cycles)
+            for name in FLOAT_INSTRUCTIONS
+        }
+        if counts["hfma"] < _HFMA_AS_MOVES * WARP_THREADS * figures.get("warp_instructions", 0):
+            counts["hfma"] *= bool(counts["hadd"] or counts["hmul"])
         plain = dict.fromkeys(("fp32", "fp64", "fp16"), 0.0)
         for name, (dtype, flops) in FLOAT_INSTRUCTIONS.items():
-            each_cycle = figures.get(f"per_cycle:{name}", 0)
-            plain[dtype] += flops * figures.get(f"total:{name}", each_cycle * cycles)
+            plain[dtype] += flops * counts[name]
         dtype = max(plain, key=lambda key: plain[key] / (_FP16_LEAD if key == "fp16" else 1))
         return Work(plain[dtype], dtype, False, "counters")
     told = [

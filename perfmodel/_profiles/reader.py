@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from perfmodel._build.request import printable
 from perfmodel._errors import InputError
 from perfmodel._files import PathLike
 from perfmodel._profiles import numbers
@@ -15,7 +16,9 @@ from perfmodel._profiles.sources import source_text, wrong_tool
 from perfmodel._profiles.tables import Table, open_table
 from perfmodel._profiles.text import TextReader
 
-_ANNOUNCED = re.compile(r'==PROF== Profiling "[^\n]{0,300}?(?:pass|replay pass 1$)', re.MULTILINE)
+_ANNOUNCED = re.compile(
+    r'==PROF== Profiling "[^\n]{0,300}?(?:[0-9] pass|replay pass 1$)', re.MULTILINE
+)
 _ERROR = re.compile(r"==ERROR== *([^\n]{1,200})")
 _NO_RIGHTS = (
     "ncu was not allowed to read the GPU's counters (ERR_NVGPUCTRPERM). An administrator must "
@@ -49,7 +52,7 @@ class Reading(NamedTuple):
 def read(source: PathLike, decimal: Decimal | None) -> Reading:
     """Read any layout. `decimal` overrides what the file's numbers show."""
     name, text, imported = source_text(source)
-    text = notebook_output(text) or text
+    name, text = printable(name), notebook_output(text) or text
     log = Log(name)
     _gather(log, text)
     if not log.entries:
@@ -74,11 +77,11 @@ def _gather(log: Log, text: str) -> None:
             plain.finish()
             continue
         number, line, cut = item
-        if opened := open_table(log, number, line):
+        if ("ame" in line or "AME" in line) and (opened := open_table(log, number, line)):
             table = opened
             plain.finish()
-        elif not (table and table.take(number, line)):
-            plain.take(number, line.strip(), cut)
+        elif not (table and table.take(number, line)) and (line := line.strip()):
+            plain.take(number, line, cut)
     plain.finish()
 
 
@@ -109,6 +112,11 @@ def _no_launches(name: str, text: str) -> InputError:
             return wrong_tool(name, tool)
     if error := _ERROR.search(text):
         return InputError(f"{name} has no results, because ncu failed: {error[1].strip()!r}")
+    if re.search("(?:Kernel|Metric|Process) Name", text):
+        return InputError(
+            f"{name} has a header but no launches under it. A CSV needs its rows, with the columns "
+            "Kernel Name, Metric Name, Metric Unit and Metric Value, or a column for each metric."
+        )
     if "==PROF==" in text:
         return InputError(f"{name} ends before ncu printed its results, which come last.")
     return InputError(

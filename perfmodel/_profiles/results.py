@@ -5,7 +5,7 @@ A figure that the profile does not hold is None, or is absent from its dict. It 
 
 from typing import Literal
 
-from pydantic import SerializeAsAny
+from pydantic import Field, SerializeAsAny
 
 from perfmodel._model.results import Prediction
 from perfmodel._result import Result
@@ -96,28 +96,28 @@ class ProfiledLaunch(Result):
     """Its index in `Profile.cards`."""
     invocations: int
     seconds: float | None
-    seconds_range: tuple[float, float] | None
-    clock_hz: float | None
-    grid: tuple[int, ...] | None
-    block: tuple[int, ...] | None
-    registers: int | None
-    shared_bytes: int | None
-    occupancy: float | None
-    achieved_occupancy: float | None
-    busy: dict[str, float]
+    seconds_range: tuple[float, float] | None = None
+    clock_hz: float | None = None
+    grid: tuple[int, ...] | None = None
+    block: tuple[int, ...] | None = None
+    registers: int | None = None
+    shared_bytes: int | None = None
+    occupancy: float | None = None
+    achieved_occupancy: float | None = None
+    busy: dict[str, float] = Field(default_factory=dict)
     """Each unit's share of its peak, by the names of `Limiter`."""
-    limiter: Limiter | None
+    limiter: Limiter | None = None
     bottleneck: str
-    levels: tuple[Traffic, ...]
-    roofline: Placement | None
-    counters: dict[str, int]
-    stalls: dict[str, float]
+    levels: tuple[Traffic, ...] = ()
+    roofline: Placement | None = None
+    counters: dict[str, int] = Field(default_factory=dict)
+    stalls: dict[str, float] = Field(default_factory=dict)
     """Warp cycles for each instruction issued, largest first."""
-    stall_shares: dict[str, float]
+    stall_shares: dict[str, float] = Field(default_factory=dict)
     """The same as shares of a warp's life."""
-    excess_sectors: int | None
-    excess_wavefronts: int | None
-    findings: tuple[str, ...]
+    excess_sectors: int | None = None
+    excess_wavefronts: int | None = None
+    findings: tuple[str, ...] = ()
     """The roofline, the stalls and the excess, in sentences."""
     missing: tuple[Lack, ...]
     comparison: Comparison | None = None

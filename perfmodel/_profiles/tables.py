@@ -23,14 +23,13 @@ _capability = lru_cache(maxsize=64)(read_capability)
 
 def open_table(log: Log, number: int, line: str) -> "Table | None":
     """The table that this line is the header of, if it is one."""
-    lower = line.lower()
-    if "name" not in lower or not _HEADER_WORDS.search(lower):
+    if not _HEADER_WORDS.search(line.lower()):
         return None
     if (start := line.find('"ID","')) > 0 and '"' not in line[:start]:
         line = line[start:]  # The program's last output had no newline.
     delimiter = max(_DELIMITERS, key=line.count)
     # A spreadsheet that expected semicolons has put each whole line in one cell.
-    wrapped = bool(re.match(r'"[^"]*,""', line))
+    wrapped = bool(re.match(r'"(?:""[^"]+""|[^"]*),""', line))
     try:
         header = _split(line, "," if wrapped else delimiter, wrapped)
     except csv.Error:
@@ -50,6 +49,11 @@ def open_table(log: Log, number: int, line: str) -> "Table | None":
 
 
 def _split(line: str, delimiter: str, wrapped: bool) -> list[str]:
+    if delimiter == "," and line[0] == '"' and line.endswith(('"', '",')):
+        # As ncu writes it. The count of quotes shows that no cell holds one.
+        cells = line.removesuffix(",")[1:-1].split('","')
+        if line.count('"') == 2 * len(cells):
+            return cells
     if wrapped:
         line = line.rstrip(";\t").removeprefix('"').removesuffix('"').replace('""', '"')
     return next(csv.reader((line,), delimiter=delimiter, skipinitialspace=True), [])
@@ -66,6 +70,8 @@ def _column(title: str, unit: str = "") -> tuple[Metric, str] | None:
 class Table:
     """The rows under one header."""
 
+    _rows_are_full = False
+
     def __init__(
         self,
         log: Log,
@@ -81,6 +87,7 @@ class Table:
         self._name = -1 if name is None else name
         self._identity = itemgetter(self._name, *(at.get(title, -1) for title in _IDENTITY))
         self._number = next((at[t] for t in ("id", "processid", "invocations") if t in at), None)
+        self._process = at.get("processid", -1)
         self._prepare()
 
     def _prepare(self) -> None:
@@ -109,7 +116,8 @@ class Table:
                 f"{self._log.where(number)}: a cell is longer than the limit of "
                 f"{csv.field_size_limit():,} characters."
             ) from None
-        if line.count('"') % 2 and cells:
+        short = self._rows_are_full and len(cells) < len(self._header) and line[-1].isdigit()
+        if cells and (short or line.count('"') % 2):
             cells.pop()  # The line ends inside this cell.
         length = len(cells)
         if length * 2 < min(len(self._header), 12) and not _ROW_START.match(line):
@@ -119,7 +127,9 @@ class Table:
             is_row = length >= len(self._header) and bool(cells[self._name].strip())
         else:
             is_row = read_whole(cells[self._number].strip()) is not None
-        if not is_row:
+        # The details page may hold small tables of other things, whose rows are numbered too.
+        process = cells[self._process].strip()
+        if not is_row or (length < len(self._header) and process[:1].isalpha()):
             self._other(cells)
             return self._delimiter != "," or line[0] == '"'
         if length > len(self._header) and any(cells[len(self._header) :]):
@@ -140,6 +150,8 @@ class Table:
         entry.block, entry.grid = _shape(block), _shape(grid)
         entry.compute_capability = _capability(capability)
         entry.invocations = (count and read_whole(count)) or 1
+        if entry.block and entry.grid:
+            return entry
         for text, shape, label in (
             (block, entry.block, "Block Size"),
             (grid, entry.grid, "Grid Size"),
@@ -168,17 +180,20 @@ class LongTable(Table):
     def _row(self, number: int, cells: list[str], length: int) -> None:
         value, name, unit, section, item, advice = self._fields(cells)
         if length <= self._value:
-            self._log.warn(number, "this row is cut short, so its value is left out.")
+            # A cell may hold a newline, which costs nothing if we do not read its metric.
+            if not name or find_metric(name[:300], unit):
+                self._log.warn(number, "this row is cut short, so its value is left out.")
             if length <= max(self._name, self._at["metricname"] - 1):
                 return
         if name and cells[self._rule][:1].isdigit():
             raise self._shifted(number, f"{quote(value)} runs on into the next cell")
         identity, place = self._identity(cells), (name, unit, section, item)
-        entry, first = self._launches.get(identity, (None, None))
+        key = identity[:4] if identity[1] else identity  # An ID is enough within a process.
+        entry, first = self._launches.get(key, (None, None))
         # Joined runs each count from 0, so a launch's first metric coming again starts another.
         if entry is None or (name and place == first):
             entry = self._start(number, identity)
-            self._launches[identity] = entry, place
+            self._launches[key] = entry, place
             self._log.layouts["summary CSV" if self._summary else "details CSV"] = None
         unit = unit.strip()
         if metric := find_metric(name[:300], unit):
@@ -195,6 +210,8 @@ class LongTable(Table):
 
 class WideTable(Table):
     """The raw page, whose second row holds the units."""
+
+    _rows_are_full = True
 
     def _prepare(self) -> None:
         self._started = False

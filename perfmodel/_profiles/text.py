@@ -6,7 +6,7 @@ from perfmodel._profiles.entries import UNNAMED, Entry, Log, read_capability, re
 from perfmodel._profiles.metrics import LABELS, NAMES, Metric, find_metric
 
 _TAIL_CHARS = 300
-_MAX_ROW_CHARS = 1000
+_MAX_ROW_CHARS = _MAX_KNOWN = 1000
 _SIDES = r"\(([0-9]{1,10}), ?([0-9]{1,10}), ?([0-9]{1,10})\)"
 # What follows a kernel's name: its shape since 2022.3, a date before, or a summary's sizes.
 _HEADING = re.compile(
@@ -14,7 +14,7 @@ _HEADING = re.compile(
     r"((?:, ?(?:(?:Green Context|Context|Stream|Device|CC|Invocations|Block Size|Grid Size) "
     r"[0-9][0-9.,']*?|[0-9][0-9.,']* invocations?))+)$"
 )
-_SHAPED = re.compile(rf" {_SIDES} ?x ?{_SIDES}()(?:,.*)?$")
+_SHAPED = re.compile(rf" {_SIDES} ?x ?{_SIDES}, Context .*")  # With fields that are new to us
 _FIELD = re.compile(r"(Device|CC|Invocations|Block Size|Grid Size) ([0-9.,']*[0-9])|(\S+) invoc")
 _DEVICE = re.compile(r"Device ([0-9]+), CC ([0-9.]+)")
 _FIRST_WORDS = frozenset(label.split()[0] for label in LABELS)
@@ -27,6 +27,7 @@ _UNIT_AND_VALUE = re.compile(
 )
 _NAME_IN_BRACKETS = re.compile(r"\((\w+__[\w.]+)\)")
 _WHOLE_OR_DECIMAL = re.compile(r"[0-9]+(?:[ ][0-9]{3})*[.,][0-9]+(?= |$)|\S+")
+_CARD_NAME = "device__attribute_display_name"
 _ADVICE_STARTS = frozenset({"OPT", "WRN", "INF", "OK"})
 
 
@@ -37,16 +38,24 @@ class TextReader:
         self._log = log
         self._entry: Entry | None = None
         self._sections: set[str] = set()
-        self._seen: set[str] = set()
+        self._seen: set[Metric] = set()
         self._advice: list[str] = []
         self._advising = False
         self._device: tuple[str, str | None] = ("", None)
         self._summary = False
+        # What the start of a row has meant before, which spares most rows any parsing.
+        self._known: dict[str, tuple[Metric, str]] = {}
 
     def take(self, number: int, line: str, cut: bool) -> None:
         """Read one stripped line. `cut` says that the file ends within it."""
+        if self._entry and not (self._advising or cut) and line[-1].isdigit():
+            start, *values = line.rsplit(None, 3 if self._summary else 1)
+            if known := self._known.get(start):
+                self._keep(number, *known, values)
+                return
         first = line[:120].split(None, 1)[0]
-        if line[-1] in "0123456789sn" and ", " in line and self._heading(number, line):
+        may_head = ", " in line and ("Context " in line or "nvocation" in line or ")x(" in line)
+        if may_head and self._heading(number, line):
             return
         if first == "Section:":
             self._section(number, line)
@@ -64,9 +73,14 @@ class TextReader:
         elif first.lower() in _FIRST_WORDS and (label := _LABEL.match(line)):
             self._row(number, label[0], line[label.end() :], cut)
         elif first == "Device" and (device := _DEVICE.fullmatch(line)):
+            self.finish()
             self._device = device[1], read_capability(device[2])
         elif "__" in first and self._entry:
             self._log.sample(line.rpartition(" ")[2])
+        elif self._entry and (held := self._entry.cells.get("device_name")):
+            metric, unit, start, at = held
+            if at == number - 1:  # A long value is wrapped on to the next line.
+                self._entry.cells[metric.key] = metric, unit, f"{start} {line}", number
 
     def finish(self) -> None:
         """End the launch in hand."""
@@ -92,8 +106,6 @@ class TextReader:
 
     def _heading(self, number: int, line: str) -> bool:
         tail = line[-_TAIL_CHARS:]
-        if not ("Context " in tail or "nvocation" in tail or ")x(" in tail):
-            return False
         found = _HEADING.search(tail) or _SHAPED.search(tail)
         if found is None:
             return False
@@ -127,7 +139,7 @@ class TextReader:
         return self._start(UNNAMED, number)
 
     def _row(self, number: int, name: str, rest: str, cut: bool) -> None:
-        if name.lower() in ("device__attribute_display_name", "device name"):
+        if name == _CARD_NAME:
             unit, value = "", rest.strip()
         elif found := _UNIT_AND_VALUE.fullmatch(rest):
             unit, value = found[1] or "", found[2]
@@ -139,24 +151,32 @@ class TextReader:
         if cut:
             self._log.warn(number, f"the file ends in the middle of {name}, which is left out.")
             return
-        entry, spelt = self._entry, metric.name + metric.key
-        repeated = spelt in self._seen and (not self._sections or metric.key == "seconds")
+        if metric.dimension == "text":
+            values = [value]
+        elif self._summary and len(columns := _columns(value)) == 3:
+            values = columns
+        else:
+            values = [value.partition(" (")[0]]  # The total comes before its instances.
+        if len(self._known) < _MAX_KNOWN and values == value.split() and value[0].isdigit():
+            self._known[(name + rest).removesuffix(value).rstrip()] = metric, unit
+        self._keep(number, metric, unit, values)
+
+    def _keep(self, number: int, metric: Metric, unit: str, values: list[str]) -> None:
+        entry = self._entry
+        repeated = metric in self._seen and (not self._sections or metric.key == "seconds")
         if entry is None or repeated:
             entry = self._unnamed(number)
-        self._seen.add(spelt)
-        if metric.dimension != "text":
-            if self._summary and len(columns := _columns(value)) == 3:
-                value = columns[2]
-                entry.add_range(metric, unit, columns[0], columns[1], number)
-            elif "(" in value[1:]:
-                value = value.partition("(")[0].rstrip()
-        entry.add(metric, unit, value, number)
+        self._seen.add(metric)
+        entry.add(metric, unit, values[-1], number)
+        if metric.key == "seconds" and len(values) == 3:
+            entry.add_range(metric, unit, values[0], values[1], number)
 
     def _is_the_profilers(self, metric: Metric, unit: str) -> bool:
         """A program may print "Threads 256" or "Duration 5 ms" of its own."""
         if "__" in metric.name:
-            return True
-        if metric.dimension in ("count", "text"):
+            # A summary for each GPU gives the device's attributes before any kernel.
+            return self._entry is not None or not metric.name.startswith("device__")
+        if metric.dimension == "count":
             return self._entry is not None and (bool(self._sections) or bool(unit))
         return bool(unit)
 

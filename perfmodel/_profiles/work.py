@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from perfmodel._profiles.diagnosis import Sample
-from perfmodel._profiles.placement import Work, uses_tensor_cores
+from perfmodel._profiles.diagnosis import Sample, is_time_alone
+from perfmodel._profiles.placement import Work, counted_work, uses_tensor_cores
 from perfmodel._profiles.results import Comparison, FlopsFrom
 
 _PLAIN_TYPES = ("fp32", "int32")
@@ -18,10 +18,15 @@ class Arithmetic(NamedTuple):
     dtype: str | None
     compared: Mapping[int, Comparison]
 
-    def choose(self, sample: Sample, counted: Work | None) -> Work | None:
+    def choose(self, sample: Sample) -> Work | None:
         """The user's FLOPs, then the counters', then those of the same launch's prediction."""
-        comparison = self.compared.get(sample.number)
-        predicted = comparison.prediction if comparison and comparison.same_shape else None
+        figures, comparison = sample.figures, self.compared.get(sample.number)
+        if "seconds" not in figures or (is_time_alone(figures) and not (self.flops or comparison)):
+            return None
+        counted = counted_work(figures, sample.machine)
+        predicted = (
+            comparison.prediction if comparison and comparison.same_shape is not False else None
+        )
         if self.flops:
             if self.dtype is None and counted and counted.flops:
                 return counted._replace(flops=self.flops, source="given")

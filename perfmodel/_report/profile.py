@@ -23,7 +23,7 @@ from perfmodel._report.document import (
 from perfmodel._report.profile_tables import MOST_ROWS, label, longest
 from perfmodel._report.text import COLUMNS, NO_BREAK, duration
 
-_MOST_EXPLAINED, _EXPLAINED_OF_MANY, _MOST_FILES = 10, 3, 8
+_MOST_EXPLAINED, _EXPLAINED_OF_MANY, _MOST_FILES = 20, 5, 8
 _LACKS: dict[Lack, str] = {
     "duration": "the duration",
     "clock": "the clock (or give --clock)",
@@ -44,7 +44,7 @@ def document(result: Profile) -> Document:
     return [
         headline(_title(result), *list(cards)[:_MOST_FILES]),
         *(Text(f"Warning: {words}", hanging="  ") for words in result.warnings),
-        tables.every_launch(result),
+        tables.EveryLaunch(result),
         *_overview(result, explained),
         *section("From one launch to the next", *_changes(result)),
         *(block for launch in explained for block in _launch(launch, len(result.files) > 1)),
@@ -121,8 +121,7 @@ def _launch(launch: ProfiledLaunch, name_file: bool) -> Iterator[Block]:
     where = f", in {launch.file}" if name_file else ""
     yield Group(
         Heading(f"Launch {launch.number}: {tables.kernel_name(launch, 140)}{where}"),
-        Text(_facts(launch), "  "),
-        Bullets("", (f"Bottleneck: {launch.bottleneck}", *launch.findings)),
+        Bullets(_facts(launch), (f"Bottleneck: {launch.bottleneck}", *launch.findings)),
     )
     if launch.comparison:
         yield from _comparison(launch.number, launch.comparison)

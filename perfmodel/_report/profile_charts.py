@@ -1,6 +1,8 @@
 """The figures of `ncu`."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from statistics import mode
 
 from perfmodel._profiles.bottleneck import UNITS
 from perfmodel._profiles.results import Profile, ProfiledLaunch
@@ -16,11 +18,12 @@ from perfmodel._report.charts.style import (
     Figures,
     time_unit,
 )
-from perfmodel._report.profile_tables import label, longest
-from perfmodel._report.text import LEVEL_NAMES
+from perfmodel._report.profile_tables import kernel_name, label, longest, short
+from perfmodel._report.text import LEVEL_NAMES, duration
 
 _MOST_DRAWN = 17
 _MOST_ROOFLINES = 4
+_BRIEF_CHARS, _AXIS_CHARS = 10, 16
 
 
 def charts(result: Profile) -> Figures:
@@ -31,11 +34,15 @@ def charts(result: Profile) -> Figures:
         drawn = tuple(longest(compared or drawn, _MOST_DRAWN, one_of_a_name=not compared))
         note = f"Of the {len(result.launches):,} launches, these are {len(drawn)} of the longest. "
     found = {}
+    steps = [(change.before, change.after) for change in result.changes]
+    is_ladder = steps == list(pairwise(launch.number for launch in drawn))
     placed = [each for each in drawn if each.roofline and each.roofline.bound and _roofs(each)]
     for at, card in enumerate(list(dict.fromkeys(each.card for each in placed))[:_MOST_ROOFLINES]):
         on_card = [launch for launch in placed if launch.card == card]
         name = f"roofline {at + 1}" if at else "roofline"
-        found[name] = _roofline(on_card, result.cards[card].name or "profiled card", note)
+        found[name] = _roofline(
+            on_card, result.cards[card].name or "profiled card", note, is_ladder
+        )
     if timed := [launch for launch in drawn if launch.seconds]:
         found["times"] = _times(timed, note)
     if busy := [launch for launch in drawn if launch.busy]:
@@ -53,38 +60,51 @@ def _roofs(launch: ProfiledLaunch) -> dict[str, float]:
     }
 
 
-def _roofline(launches: Sequence[ProfiledLaunch], card: str, note: str) -> Figure:
+def _brief_names(launches: Sequence[ProfiledLaunch]) -> dict[int, str]:
+    """For a narrow margin, without a word that they all start with."""
+    names = [kernel_name(launch, 80) for launch in launches]
+    heads = {name.partition("_")[0] for name in names}
+    alike = len(heads) == 1 < len(set(names)) and all("_" in name for name in names)
+    start = len(heads.pop()) if alike else -1
+    return {
+        launch.number: f"{launch.number} {short(name[start + 1 :], _BRIEF_CHARS)}"
+        for launch, name in zip(launches, names, strict=True)
+    }
+
+
+def _roofline(launches: Sequence[ProfiledLaunch], card: str, note: str, joined: bool) -> Figure:
     # The roofs are at the highest clock among the launches, so that none lies above them.
     by_clock = sorted(launches, key=lambda launch: launch.clock_hz or 0)
     top_hz = by_clock[-1].clock_hz or 0
     roofs = {level: rate for launch in by_clock for level, rate in _roofs(launch).items()}
-    peaks = {
-        f"{at.dtype}{' tensor' * at.tensor}": at.peak_tflops * top_hz / launch.clock_hz
+    each_peak = [
+        (f"{at.dtype}{' tensor' * at.tensor}", at.peak_tflops * top_hz / launch.clock_hz)
         for launch in launches
         if (at := launch.roofline) and at.peak_tflops and launch.clock_hz
-    }
+    ]
+    peaks, names = dict(each_peak), _brief_names(launches)
     series = []
     for level in (level for level in LEVEL_NAMES if level in roofs):
         measured = [
-            Point(label(launch), each.intensity, launch.roofline.tflops)
+            Point(names[launch.number], each.intensity, launch.roofline.tflops)
             for launch in launches
             for each in launch.levels
             if each.level == level and each.intensity and launch.roofline
         ]
         predicted = [
-            Point(label(launch), each.intensity, launch.comparison.prediction.tflops)
+            Point(names[launch.number], each.intensity, launch.comparison.prediction.tflops)
             for launch in launches
             if launch.comparison
             for each in launch.comparison.prediction.levels
             if each.level == level
         ]
         by = f"by {LEVEL_NAMES[level]} bytes"
-        series.append(Series(f"Measured, {by}", level, measured, hollow=True))
+        series.append(Series(f"Measured, {by}", level, measured, joined, hollow=True))
         series.append(Series(f"Predicted, {by}", level, predicted, labelled=False))
     return roofline(
         f"The launches on the roofline of the {card}, at {top_hz / 1e6:.0f} MHz",
         {level: roofs[level] for level in LEVEL_NAMES if level in roofs},
-        max(peaks.values()),
+        peaks[mode(name for name, _ in each_peak)],
         series,
         peaks_tflops=peaks,
         unit="TOP/s" if all(name.startswith("int") for name in peaks) else "TFLOP/s",
@@ -103,7 +123,7 @@ def _times(launches: Sequence[ProfiledLaunch], note: str) -> Figure:
             launch.comparison.prediction.seconds / scale if launch.comparison else None
             for launch in launches
         ]
-    names = list(map(label, launches))
+    names = [f"{label(each, _AXIS_CHARS)} {duration(each.seconds or 0)}" for each in launches]
     colours = {"Measured": ORANGE, "Predicted": BLUE}
     return bars("Each launch's time", f"Time ({unit})", names, series, colours=colours, note=note)
 
@@ -116,7 +136,7 @@ def _busy(launches: Sequence[ProfiledLaunch], note: str) -> Figure:
     figure = bars(
         "How busy each unit is",
         "Share of the unit's peak (%)",
-        list(map(label, launches)),
+        [label(launch, _AXIS_CHARS) for launch in launches],
         {
             UNITS[u]: [100 * each.busy[u] if u in each.busy else None for each in launches]
             for u in units
@@ -134,7 +154,8 @@ def _stall_rows(launches: Sequence[ProfiledLaunch]) -> list[tuple[str, dict[str,
         if shares := launch.stall_shares:
             # The details page names only the largest reasons, which must not fill the bar.
             rest = {"not itemised": max(0, 1 - sum(shares.values()))}
-            rows.append((label(launch), shares | rest if "stalls" in launch.missing else shares))
+            whole = shares | rest if "stalls" in launch.missing else shares
+            rows.append((label(launch, _AXIS_CHARS), whole))
             if launch.comparison and (predicted := launch.comparison.prediction.stalls):
                 rows.append((f"#{launch.number} predicted", predicted))
     return rows

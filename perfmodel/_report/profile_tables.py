@@ -2,28 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from perfmodel._profiles.changes import figures_of
 from perfmodel._profiles.names import function_name, instance_name
 from perfmodel._profiles.results import Comparison, Profile, ProfiledLaunch
-from perfmodel._report.document import Block, Table, data_table
-from perfmodel._report.text import duration, figures, number, shown
+from perfmodel._report.document import Block, ForExport, Table, data_table
+from perfmodel._report.text import COLUMNS, duration, figures, number, shown
 
 MOST_ROWS = 40
-_NAME_CHARS = 24
+_NAME_CHARS, _GAP_CHARS = 24, 2
 _MOST_COLUMNS, _LEAST_STALL_SHARE = 5, 0.1
 
 
 def short(text: str, characters: int = _NAME_CHARS) -> str:
     """Cut in the middle, since kernels' names often differ only at the end."""
-    tail = (characters - 2) // 3
+    tail = max(1, (characters - 2) // 3)
     return text if len(text) <= characters else f"{text[: characters - 2 - tail]}..{text[-tail:]}"
 
 
 def kernel_name(launch: ProfiledLaunch, characters: int = _NAME_CHARS) -> str:
     """With its template arguments if they fit."""
-    whole = instance_name(launch.name)
-    return whole if len(whole) <= characters else short(function_name(launch.name), characters)
+    whole, function = instance_name(launch.name), function_name(launch.name)
+    # A library's Kernel<...> says nothing without its arguments.
+    telling = len(whole) <= characters or len(function) < _NAME_CHARS // 2
+    return short(whole if telling else function, characters)
 
 
 def label(launch: ProfiledLaunch, characters: int = _NAME_CHARS) -> str:
@@ -52,30 +55,36 @@ def _by_name(launches: Sequence[ProfiledLaunch]) -> list[list[ProfiledLaunch]]:
     return list(groups.values())
 
 
-def _without_empty_columns(
-    name: str, titles: Sequence[str], rows: list[list[str]], align: str
+def _named_table(
+    name: str, titles: Sequence[str], rows: Sequence[tuple[ProfiledLaunch, list[str]]], align: str
 ) -> Table:
-    kept = [at for at in range(len(titles)) if any(row[at] for row in rows)]
-    cells = ([row[at] for at in kept] for row in rows)
-    return Table(name, [titles[at] for at in kept], cells, "".join(align[at] for at in kept))
+    """Each row after its launch's number and name. A name has the room that the figures leave."""
+    kept = [at for at in range(len(titles)) if any(row[at] for _, row in rows)]
+    widths = [max(len(titles[at]), *(len(row[at]) for _, row in rows)) for at in kept]
+    widths.append(max(len(str(launch.number)) for launch, _ in rows))
+    room = max(_NAME_CHARS // 2, COLUMNS - sum(width + _GAP_CHARS for width in widths) - 1)
+    cells = (
+        [number(launch.number, "d"), kernel_name(launch, room), *(row[at] for at in kept)]
+        for launch, row in rows
+    )
+    header = ["#", "Kernel", *(titles[at] for at in kept)]
+    return Table(name, header, cells, "rl" + "".join(align[at] for at in kept))
 
 
 def launches(listed: Sequence[ProfiledLaunch]) -> Table:
     """A row for each launch."""
-    rows = [
-        [
-            number(each.number, "d"),
-            kernel_name(each),
-            duration(each.seconds) if each.seconds else "",
-            number(each.clock_hz / 1e6, ".0f") if each.clock_hz else "",
-            figures(each.roofline.tflops) if each.roofline and each.roofline.flops else "",
-            each.limiter or "",
-            next(iter(each.stall_shares or each.stalls), ""),
-        ]
-        for each in listed
+    titles = ("Time", "MHz", "TFLOP/s", "Limit", "Top stall")
+    return _named_table("overview", titles, [(each, _figures(each)) for each in listed], "rrrll")
+
+
+def _figures(launch: ProfiledLaunch) -> list[str]:
+    return [
+        duration(launch.seconds) if launch.seconds else "",
+        number(launch.clock_hz / 1e6, ".0f") if launch.clock_hz else "",
+        figures(launch.roofline.tflops) if launch.roofline and launch.roofline.flops else "",
+        launch.limiter or "",
+        next(iter(launch.stall_shares or launch.stalls), ""),
     ]
-    titles = ("#", "Kernel", "Time", "MHz", "TFLOP/s", "Limit", "Top stall")
-    return _without_empty_columns("overview", titles, rows, "rlrrrll")
 
 
 def kernels(listed: Sequence[ProfiledLaunch]) -> Table:
@@ -84,24 +93,12 @@ def kernels(listed: Sequence[ProfiledLaunch]) -> Table:
     all_s = sum(total_s for total_s, _ in totals)
     rows = []
     for total_s, group in sorted(totals, key=lambda item: -item[0])[:MOST_ROWS]:
-        top, count = max(group, key=_total_s), sum(each.invocations for each in group)
-        timed = sum(each.invocations for each in group if each.seconds)
-        times = (
-            [duration(total_s), number(total_s / all_s, ".0%"), duration(total_s / timed)]
-            if timed
-            else [""] * 3
-        )
-        rows.append(
-            [
-                number(top.number, "d"),
-                kernel_name(top),
-                number(count, ","),
-                *times,
-                top.limiter or "",
-            ]
-        )
-    titles = ("#", "Kernel", "Launches", "Total", "Share", "Mean", "Limit")
-    return _without_empty_columns("kernels", titles, rows, "rlrrrrl")
+        top, times = max(group, key=_total_s), ["", "", ""]
+        if timed := sum(each.invocations for each in group if each.seconds):
+            times = [duration(total_s), number(total_s / all_s, ".0%"), duration(total_s / timed)]
+        count = number(sum(each.invocations for each in group), ",")
+        rows.append((top, [count, *times, top.limiter or ""]))
+    return _named_table("kernels", ("Launches", "Total", "Share", "Mean", "Limit"), rows, "rrrrl")
 
 
 def _cell(name: str, value: float | None) -> str:
@@ -155,13 +152,17 @@ def compared(launch: int, comparison: Comparison) -> Table:
     return Table(f"comparison {launch}", ("Figure", "Predicted", "Measured", "Error"), rows)
 
 
-def every_launch(result: Profile) -> Block:
-    """Every figure of every launch, in base units."""
-    return data_table(
-        "launches",
-        (
+class EveryLaunch(ForExport):
+    """Every figure of every launch, in base units. It is large, so only an export builds it."""
+
+    def __init__(self, result: Profile) -> None:
+        self._launches = result.launches
+
+    @cached_property
+    def blocks(self) -> tuple[Block, ...]:  # type: ignore[override]
+        records = (
             {"number": each.number, "name": each.name, "file": each.file}
             | {"invocations": each.invocations, "limiter": each.limiter, **figures_of(each)}
-            for each in result.launches
-        ),
-    )
+            for each in self._launches
+        )
+        return data_table("launches", records).blocks
