@@ -36,6 +36,8 @@ PAGES = {
     "occupancy --gpu a100 --threads 1024 --registers 34": 1,
     "layout {examples}/attention.toml": 0,
     "validate --recorded": 2,
+    "exercises": 0,
+    "exercises --seed 3 --count 40 --gpu h100": 0,
     "gpus": 2,
     "gpus h100": 1,
     "kernels": 0,
@@ -44,7 +46,7 @@ _FAULTS = """() => {
   const faults = [], meet = (a, b, slack) => a.left < b.right - slack && b.left < a.right - slack
     && a.top < b.bottom - slack && b.top < a.bottom - slack;
   if (document.documentElement.scrollWidth > innerWidth) faults.push("the page scrolls sideways");
-  for (const picture of document.querySelectorAll(".chart, svg.lanes")) {
+  for (const picture of document.querySelectorAll(".chart, figure > .scroll > svg")) {
     const frame = picture.getBoundingClientRect();
     const labels = [...picture.querySelectorAll("text")].filter(text => text.textContent.trim())
       .map(text => [text.textContent, text.getBoundingClientRect()]);
@@ -163,3 +165,13 @@ def test_the_source_has_its_costs_in_the_margin_and_stays_text(show, compiler, t
     assert "18/4" in row.inner_text()
     assert "32 sectors where 4 would do" in row.locator("+ tr").inner_text()
     assert page.locator(".source tr", has_text="for (int j").count() == 1
+
+
+def test_a_key_is_a_sound_page(visit, tmp_path):
+    perfmodel.exercises().save_key(tmp_path / "key.html")
+    assert visit(tmp_path / "key.html").locator("mfrac").count() > 50
+
+
+def test_markup_in_an_answer_file_stays_text(show, tmp_path):
+    (tmp_path / "answers.txt").write_text(f"Name: {MARKUP}\n1. {MARKUP}\n2. 100%\n")
+    assert_stays_text(show("exercises --mark", tmp_path / "answers.txt"))

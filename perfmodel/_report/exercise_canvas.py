@@ -77,6 +77,8 @@ def as_tikz(svg: str, escaped: Callable[[str], str]) -> str:
             lines.append(
                 rf"\node[{style}] at ({at['x']},{at['y']}) {{{escaped(shape.text or '')}}};"
             )
+        else:
+            assert shape.tag == "desc", f"no TikZ for {shape.tag}"
     return "\n".join([*lines, r"\end{tikzpicture}"])
 
 

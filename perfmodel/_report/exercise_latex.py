@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from perfmodel._formula import Step
 from perfmodel._report.document import Code, Document, Heading, Leaf, Steps, Table, Text, leaves
 from perfmodel._report.exercise_canvas import Figure, as_tikz
-from perfmodel._report.exercises import ANSWER_LINE, POWER, Answer, Equation
+from perfmodel._report.exercises import ANSWER_LINE, NAME_LINE, POWER, Answer, Equation
 from perfmodel._report.mathml import expression
 from perfmodel._report.text import result_text
 
@@ -106,6 +106,8 @@ def _block(block: Leaf) -> str:
     match block:
         case Text() if block == ANSWER_LINE:
             return r"\medskip Answer: \rule{6cm}{0.4pt}\end{minipage}"
+        case Text() if block == NAME_LINE:
+            return r"\medskip Name: \rule{6cm}{0.4pt}"
         case Answer():
             return rf"\textbf{{{_prose(block.text)}}}"
         case Text():

@@ -34,7 +34,7 @@ HOW_TO_ANSWER = (
     "Give each answer exactly, or to three figures. A count must be exact. Lanes are numbered "
     "from 0, and / in code is integer division."
 )
-ANSWER_LINE = Text("Answer: " + "_" * 24)
+NAME_LINE, ANSWER_LINE = (Text(f"{label}: {'_' * 24}") for label in ("Name", "Answer"))
 POWER = re.compile(r"(?<=[0-9NT])\^([0-9]+)")
 """An exponent in a sentence, which files raise."""
 _SHOWN_CHARS = 40
@@ -69,7 +69,7 @@ def document(result: Exercises) -> Document:
     return [
         *_opening(result, "GPU performance exercises"),
         HOW_TO_ANSWER,
-        OnPage("Name: " + "_" * 24),
+        OnPage(NAME_LINE),
         *questions,
         data_table("questions", rows),
     ]

@@ -72,6 +72,8 @@ def _markup(node: ast.expr, source: str) -> tuple[str, int]:
             sign, binding = _INFIX[type(op)]
             after = operand(right, binding + isinstance(op, ast.Sub | ast.Mod))
             return f"<mrow>{operand(left, binding)}<mo>{sign}</mo>{after}</mrow>", binding
+        case ast.Call(func=ast.Name(id="mod"), args=[left, right]):
+            return _markup(ast.BinOp(left, ast.Mod(), right), source)[0], _SUM
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
             listed = "<mo>,</mo>".join(map(operand, arguments))
             if name in _FENCES:

@@ -50,9 +50,13 @@ def _block(block: Block, latex: bool) -> str:
 
 
 def _step(item: Step, latex: bool) -> str:
-    lines = [
-        wrap(item.why, "  # ", "  # "),
-        f"  {item.latex}" if latex else wrap(f"{item.name} = {item.formula}", "  ", " " * 8),
-        wrap(f"= {item.substituted} = {result_text(item)} {item.unit}".rstrip(), " " * 6, " " * 8),
-    ]
-    return "\n".join(line for line in lines if line)
+    formula = f"  {item.latex}" if latex else wrap(f"{item.name} = {item.formula}", "  ", " " * 8)
+    result = f"{result_text(item)} {item.unit}".rstrip()
+    if item.substituted == result_text(item):
+        # It was counted, or looked up: there is no arithmetic to show.
+        numbers = wrap(f"= {result}", " " * 6)
+        if item.formula == item.substituted and not latex:
+            formula, numbers = wrap(f"{item.name} = {result}", "  ", " " * 8), ""
+    else:
+        numbers = wrap(f"= {item.substituted} = {result}", " " * 6, " " * 8)
+    return "\n".join(filter(None, [wrap(item.why, "  # ", "  # "), formula, numbers]))

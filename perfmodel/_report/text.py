@@ -3,6 +3,7 @@
 import io
 import textwrap
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 
 from perfmodel._formula import Step, number_text
 
@@ -57,7 +58,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str = "")
 def result_text(step: Step) -> str:
     """What a step comes to, as a fraction too where that is short."""
     if step.exact and "/" in step.exact and len(step.exact) <= 9:
-        return f"{step.exact} = {number_text(step.value)}"
+        decimal = f"{step.value:.7g}"
+        is_whole = Fraction(decimal) == Fraction(step.exact)
+        return f"{step.exact} = {decimal if is_whole else number_text(step.value)}"
     return number_text(step.value)
 
 
