@@ -86,7 +86,8 @@ def test_the_raw_text_has_the_counters_of_the_raw_csv():
 
 
 def test_a_card_name_that_is_wrapped_is_joined():
-    text = fixture("raw.txt").replace("NVIDIA H100 80GB\n", "NVIDIA H100 80GB\n      HBM3\n")
+    text = fixture("raw.txt")
+    assert "80GB HBM3" not in text
     assert "names its card: NVIDIA H100 80GB HBM3." in perfmodel.ncu(text).cards[0].why
 
 
@@ -383,7 +384,7 @@ def test_a_report_is_imported_by_ncu(cli, report):
     program.chmod(0o755)
     found = cli("ncu", report, "--json").json
     assert (found["files"][0]["layout"], found["launches"][0]["seconds"]) == (
-        ".ncu-rep",
+        "binary report",
         SECONDS[0],
     )
     report.write_bytes(b"NVR\0\7")

@@ -15,8 +15,8 @@ from perfmodel.validation.benchmark import run
 
 PROFILES = Path(__file__).parents[1] / "tests" / "profiles"
 TARGET_BYTES, TARGET_S = 50_000_000, 10
-# Twice the bytes should cost no more than twice as much. The rest allows for a noisy machine.
-TARGET_GROWTH = 2.5
+# Four times the bytes cost 4 times as much if linear, and 16 if quadratic. Machines are noisy.
+TARGET_GROWTH = 6
 
 
 def repeated_text(name, size_bytes):
@@ -54,6 +54,7 @@ CASES = {
     "details CSV": lambda size: repeated_rows("details.csv", size),
     # The fixture keeps only the columns that we read, and the full set has about 2,000 more.
     "raw CSV": lambda size: repeated_rows("ladder_raw.csv", size, header_rows=2, unread=2000),
+    "raw CSV, trimmed": lambda size: repeated_rows("ladder_raw.csv", size, header_rows=2),
     "summary CSV": lambda size: repeated_rows("summary.csv", size),
     "one row a launch": lambda size: repeated_rows("details.csv", size, only="Duration"),
     "a program's output": lambda size: after("step 1234: loss 0.25, rate 0.001\n", size),
@@ -68,17 +69,17 @@ def ncu_speed():
         for name, make in CASES.items():
             costs = []
             for size_bytes, flags in (
-                (TARGET_BYTES // 2, ["--json"]),
+                (TARGET_BYTES // 4, ["--json"]),
                 (TARGET_BYTES, ["--json"]),
                 (TARGET_BYTES, []),
             ):
                 path.write_text(make(size_bytes), encoding="utf-8")
                 costs.append(run(["-m", "perfmodel", "ncu", path, *flags]))
-            (half_s, half_mb), (json_s, json_mb), (text_s, _) = costs
+            (part_s, part_mb), (json_s, json_mb), (text_s, _) = costs
             yield f"ncu, 50 MB of {name}, s", text_s, "<=", TARGET_S
             yield f"  with --json ({json_mb:.0f} MB), s", json_s, "<=", TARGET_S
-            growth = max(json_s / half_s, json_mb / half_mb)
-            yield "  time or memory over that of 25 MB", growth, "<=", TARGET_GROWTH
+            growth = max(json_s / part_s, json_mb / part_mb)
+            yield "  time or memory over that of 12.5 MB", growth, "<=", TARGET_GROWTH
 
 
 def main():

@@ -15,7 +15,6 @@ from perfmodel._cli.analyze import _sides
 from perfmodel._cli.common import Export, Html, Json, OptionalGpu, Output, warn
 from perfmodel._cli.predict import K, M, N, Set, Size
 from perfmodel._errors import InputError, quote
-from perfmodel._result import Result
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _FACTOR = re.compile(
@@ -33,17 +32,27 @@ def _flops(text: str) -> float:
         return math.inf
 
 
-def _print_json(result: Result) -> None:
-    """With pydantic's writer, since the standard one takes a minute over a large profile."""
-    text = result.model_dump_json(indent=2)
+def _print_json(result: "perfmodel.Profile") -> None:
+    """By pydantic, a launch at a time, since `json` takes a minute over a large profile."""
+    rest = result.model_copy(update={"launches": ()}).model_dump_json(indent=2)
+    head, _, tail = rest.partition('\n  "launches": []')
+    _write(f'{head}\n  "launches": [')
+    for at, launch in enumerate(result.launches):
+        text = f"{',' if at else ''}\n{launch.model_dump_json(indent=2)}"
+        _write(text.replace("\n", "\n    "))
+    _write(f"\n  ]{tail}\n")
+
+
+def _write(text: str) -> None:
     # As in the other commands, the JSON is ASCII, which survives every code page.
-    print(text if text.isascii() else _NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], text))
+    escaped = text if text.isascii() else _NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], text)
+    sys.stdout.write(escaped)
 
 
 def ncu(
     files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="FILE...", help="Text, CSV or .ncu-rep. - is standard input."),
+        typer.Argument(metavar="FILE", help="Text, CSV or .ncu-rep. - is standard input."),
     ] = None,
     launch: Annotated[
         list[str] | None,

@@ -12,7 +12,7 @@ _EXCESS = re.compile(
     rf"a total of {_NUMBER} excessive (sector|wavefront)s \(\S+ of the total {_NUMBER}"
 )
 _STALL = re.compile(rf"spends {_NUMBER} cycles being stalled ([^.]{{1,200}})")
-_FLOAT_SHARE = re.compile(rf"{_NUMBER}% of (?:this device.s|its) (?:fp|FP)(32|64) peak")
+_FLOAT_SHARE = re.compile(rf" {_NUMBER}% of (?:this device.s|its) (?:fp|FP)(32|64) peak")
 _PIPE = re.compile(rf" is the highest-utilized pipeline \({_NUMBER}%")
 _SMS = re.compile(r"less than the GPU.s ([0-9]{1,4}) multiprocessors")
 # The first words that a sentence holds name its reason.

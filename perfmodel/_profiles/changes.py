@@ -85,7 +85,12 @@ def change(before: ProfiledLaunch, after: ProfiledLaunch, cards: Sequence[Card])
                 f"The clock went from {before.clock_hz / 1e6:.0f} to {after.clock_hz / 1e6:.0f} "
                 f"MHz, so in cycles it is {_ratio(speedup / faster)}."
             )
-    if _notable(differences.get("flops")):
+    types = [
+        each.roofline.dtype for each in (before, after) if each.roofline and each.roofline.flops
+    ]
+    if len(set(types)) == 2:
+        sentences.append(f"The arithmetic goes from {types[0]} to {types[1]}.")
+    elif _notable(differences.get("flops")):
         sentences.append("They do different amounts of arithmetic.")
     return Change(
         before=before.number,
@@ -119,7 +124,9 @@ def _notable(difference: Difference | None) -> bool:
 
 
 def _causes(differences: dict[str, Difference], shared: set[str]) -> Iterator[str]:
-    busy = {name: f"{name[5:]} busy" for name in differences if name.startswith("busy.")}
+    moved = {n: abs(d.after - d.before) for n, d in differences.items() if n.startswith("busy.")}
+    ranked = sorted(moved, key=moved.__getitem__, reverse=True)
+    busy = {name: f"{name[5:]} busy" for name in ranked if moved[name] >= _NOTABLE - 1}
     said = [
         f"{words} {_amount(name, each.before)} to {_amount(name, each.after)}"
         for name, words in (_CAUSES | busy).items()
@@ -127,7 +134,7 @@ def _causes(differences: dict[str, Difference], shared: set[str]) -> Iterator[st
     ]
     if said:
         yield f"Changes: {'; '.join(said[:_MOST_SAID])}."
-    elif shared.isdisjoint(_CAUSES) and not busy:
+    elif shared.isdisjoint(_CAUSES) and not moved:
         yield "They share no counters that could say why."
 
 

@@ -1,6 +1,7 @@
 """A file's launches as it spells them, before any number is read."""
 
 import re
+import sys
 from dataclasses import dataclass, field
 
 from perfmodel._errors import InputError
@@ -72,7 +73,7 @@ class Log:
         """A new launch."""
         if len(self.entries) >= MAX_LAUNCHES:
             raise too_many()
-        self.entries.append(Entry(name or UNNAMED, line))
+        self.entries.append(Entry(sys.intern(name or UNNAMED), line))
         return self.entries[-1]
 
     def sample(self, text: str) -> None:

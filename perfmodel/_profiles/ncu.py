@@ -3,7 +3,7 @@
 import os
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from itertools import accumulate, groupby, islice
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -78,6 +78,8 @@ def ncu(
     warnings = [words for reading in readings for words in reading.warnings]
     assumptions = [reading.assumption for reading in readings if reading.assumption]
     samples, machines = _samples(readings, card, warnings)
+    read_files = tuple(reading.file for reading in readings)
+    del readings
     if launches is not None:
         picked = names.chosen([sample.entry.name for sample in samples], launches)
         samples = [samples[number] for number in picked]
@@ -87,14 +89,15 @@ def ncu(
     if flops and len({sample.entry.name for sample in samples}) > 1:
         assumptions.append("Every launch is taken to do the FLOPs given. --launch chooses some.")
     arithmetic = Arithmetic(flops, dtype, compared)
-    found = [diagnose(s, arithmetic.choose(s), compared.get(s.number)) for s in samples]
+    # Each sample is let go as its result is made, so that a large profile is held once.
+    found = [diagnose(s, arithmetic.choose(s), compared.get(s.number)) for s in _drained(samples)]
 
     listed = [machine.card for machine in machines]
-    ends = list(accumulate(reading.file.launches for reading in readings))
+    ends = list(accumulate(file.launches for file in read_files))
     by_file = [list(run) for _, run in groupby(found, lambda each: bisect(ends, each.number))]
     lacking = {launch.name for launch in found if launch.missing}
     return Profile(
-        files=tuple(reading.file for reading in readings),
+        files=read_files,
         cards=tuple(listed),
         launches=tuple(found),
         changes=tuple(
@@ -104,6 +107,12 @@ def ncu(
         assumptions=tuple(assumptions),
         warnings=tuple(dict.fromkeys(warnings)),
     )
+
+
+def _drained(samples: list[Sample]) -> Iterator[Sample]:
+    samples.reverse()
+    while samples:
+        yield samples.pop()
 
 
 def _given(options: Mapping[str, Any]) -> dict[str, Any]:

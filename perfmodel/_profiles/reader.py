@@ -63,7 +63,7 @@ def read(source: PathLike, decimal: Decimal | None) -> Reading:
     for entry, figures in launches:
         if entry.advice:
             add_advice(entry.advice, figures)
-    layout = ".ncu-rep" if imported else " and ".join(log.layouts)
+    layout = "binary report" if imported else " and ".join(log.layouts)
     file = ProfileFile(path=name, layout=layout, decimal=mark, launches=len(launches))
     return Reading(file, launches, log.warnings, assumption)
 

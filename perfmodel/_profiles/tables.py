@@ -2,6 +2,7 @@
 
 import csv
 import re
+import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from operator import itemgetter
@@ -175,7 +176,7 @@ class LongTable(Table):
         self._fields = itemgetter(self._value, *(at.get(title, -1) for title in titles))
         self._range = itemgetter(at.get("minimum", -1), at.get("maximum", -1))
         self._rule = at.get("rulename", -1)
-        self._launches: dict[tuple[str, ...], tuple[Entry, tuple[str, ...]]] = {}
+        self._launches: dict[str, tuple[Entry, str]] = {}
 
     def _row(self, number: int, cells: list[str], length: int) -> None:
         value, name, unit, section, item, advice = self._fields(cells)
@@ -187,15 +188,15 @@ class LongTable(Table):
                 return
         if name and cells[self._rule][:1].isdigit():
             raise self._shifted(number, f"{quote(value)} runs on into the next cell")
-        identity, place = self._identity(cells), (name, unit, section, item)
-        key = identity[:4] if identity[1] else identity  # An ID is enough within a process.
+        identity, place = self._identity(cells), sys.intern(f"{name}\0{unit}\0{section}\0{item}")
+        key = "\0".join(identity[:4] if identity[1] else identity)  # An ID is enough in a process.
         entry, first = self._launches.get(key, (None, None))
         # Joined runs each count from 0, so a launch's first metric coming again starts another.
         if entry is None or (name and place == first):
             entry = self._start(number, identity)
             self._launches[key] = entry, place
             self._log.layouts["summary CSV" if self._summary else "details CSV"] = None
-        unit = unit.strip()
+        unit = sys.intern(unit.strip())
         if metric := find_metric(name[:300], unit):
             entry.add(metric, unit, value.strip(), number)
             if self._summary:

@@ -23,9 +23,9 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 _UNIT_AND_VALUE = re.compile(
-    r"\s+(?:([A-Za-z%\u00b5\u03bc][\w/]*)\s+)?(-?[0-9].*|.*n/a.*|-?nan|inf)"
+    r"\s++(?:([A-Za-z%\u00b5\u03bc][\w/]*+)\s++)?(-?[0-9].*|(?:\(!\) )?n/a|-?nan|inf)"
 )
-_NAME_IN_BRACKETS = re.compile(r"\((\w+__[\w.]+)\)")
+_NAME_IN_BRACKETS = re.compile(r"\(([a-z0-9]++__[\w.]++)\)")
 _WHOLE_OR_DECIMAL = re.compile(r"[0-9]+(?:[ ][0-9]{3})*[.,][0-9]+(?= |$)|\S+")
 _CARD_NAME = "device__attribute_display_name"
 _ADVICE_STARTS = frozenset({"OPT", "WRN", "INF", "OK"})

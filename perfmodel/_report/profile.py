@@ -86,7 +86,7 @@ def _overview(result: Profile, explained: Sequence[ProfiledLaunch]) -> Iterator[
             if kernels <= MOST_ROWS
             else (f"These are the {MOST_ROWS} of {kernels:,} kernels that take most time")
         )
-        yield f"{which}, with the number and the limit of its longest launch."
+        yield f"{which}, numbered as its longest launch."
     if len(explained) < len(launches):
         how = "compared" if explained[0].comparison else "the longest"
         yield (

@@ -19,7 +19,7 @@ from perfmodel._report.charts.style import (
     time_unit,
 )
 from perfmodel._report.profile_tables import kernel_name, label, longest, short
-from perfmodel._report.text import LEVEL_NAMES, duration
+from perfmodel._report.text import LEVEL_NAMES, NO_BREAK, duration
 
 _MOST_DRAWN = 17
 _MOST_ROOFLINES = 4
@@ -123,7 +123,10 @@ def _times(launches: Sequence[ProfiledLaunch], note: str) -> Figure:
             launch.comparison.prediction.seconds / scale if launch.comparison else None
             for launch in launches
         ]
-    names = [f"{label(each, _AXIS_CHARS)} {duration(each.seconds or 0)}" for each in launches]
+    names = [
+        f"{label(each, _AXIS_CHARS)} {duration(each.seconds or 0).replace(' ', NO_BREAK)}"
+        for each in launches
+    ]
     colours = {"Measured": ORANGE, "Predicted": BLUE}
     return bars("Each launch's time", f"Time ({unit})", names, series, colours=colours, note=note)
 
@@ -135,7 +138,7 @@ def _busy(launches: Sequence[ProfiledLaunch], note: str) -> Figure:
     colours = RESOURCE_COLOURS | {"compute": DARK, "memory": GREY}
     figure = bars(
         "How busy each unit is",
-        "Share of the unit's peak (%)",
+        "Share of peak (%)",
         [label(launch, _AXIS_CHARS) for launch in launches],
         {
             UNITS[u]: [100 * each.busy[u] if u in each.busy else None for each in launches]
