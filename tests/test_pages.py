@@ -38,6 +38,9 @@ PAGES = {
     "validate --recorded": 2,
     "exercises": 0,
     "exercises --seed 3 --count 40 --gpu h100": 0,
+    "ncu {examples}/transpose_ncu.csv --diff": 3,
+    "ncu {examples}/../tests/profiles/ladder_raw.csv --kernel smem --size 2048": 4,
+    "ncu {examples}/../tests/profiles/summary.csv": 2,
     "gpus": 2,
     "gpus h100": 1,
     "kernels": 0,
@@ -133,8 +136,8 @@ def test_formulas_are_typeset_with_their_numbers(show):
     assert top.bounding_box()["y"] < bottom.bounding_box()["y"]
 
 
-def assert_stays_text(page):
-    assert MARKUP in page.locator("body").inner_text()
+def assert_stays_text(page, words=MARKUP):
+    assert words in page.locator("body").inner_text()
     assert page.locator("img, b").count() == 0 and page.evaluate("window.hit") is None
 
 
@@ -175,3 +178,11 @@ def test_a_key_is_a_sound_page(visit, tmp_path):
 def test_markup_in_an_answer_file_stays_text(show, tmp_path):
     (tmp_path / "answers.txt").write_text(f"Name: {MARKUP}\n1. {MARKUP}\n2. 100%\n")
     assert_stays_text(show("exercises --mark", tmp_path / "answers.txt"))
+
+
+def test_markup_in_a_kernels_name_stays_text(show, tmp_path):
+    text = (EXAMPLES.parent / "tests" / "profiles" / "ladder_raw.csv").read_text(encoding="utf-8")
+    name = perfmodel.ncu(text).launches[0].name
+    (tmp_path / "profile.csv").write_text(text.replace(name, MARKUP), encoding="utf-8")
+    # A name is shown up to the end of its template arguments.
+    assert_stays_text(show("ncu --diff", tmp_path / "profile.csv"), MARKUP.partition("<b>")[0])

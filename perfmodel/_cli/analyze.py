@@ -16,15 +16,21 @@ from perfmodel._cli.common import (
     Measure,
     Output,
 )
-from perfmodel._errors import CheckError, InputError, quote, real_number
+from perfmodel._errors import CheckError, real_number
 from perfmodel._source import INDEX_RANGE
 
-
-def _sides(flag: str, text: str) -> list[int]:
-    sides = values.whole_numbers(text, "[,x]")
-    if sides is None:
-        raise InputError(f"{flag} takes X, X,Y or X,Y,Z, such as 256 or 32,8, not {quote(text)}.")
-    return sides
+Arg = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="A scalar argument, such as n=4096. Repeatable."),
+]
+Include = Annotated[
+    list[str] | None, typer.Option("-I", metavar="DIR", help="A folder of headers.")
+]
+Define = Annotated[list[str] | None, typer.Option("-D", metavar="NAME[=V]", help="A macro.")]
+Nvcc = Annotated[
+    list[str] | None,
+    typer.Option(metavar="OPTION", help="A compiler option, such as --use_fast_math."),
+]
 
 
 def analyze(
@@ -38,20 +44,10 @@ def analyze(
     dynamic_shared: Annotated[
         int, typer.Option(metavar="BYTES", help="Dynamic shared memory of a block.")
     ] = 0,
-    arg: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="A scalar argument, such as n=4096. Repeatable."),
-    ] = None,
-    include: Annotated[
-        list[str] | None, typer.Option("-I", metavar="DIR", help="A folder of headers.")
-    ] = None,
-    define: Annotated[
-        list[str] | None, typer.Option("-D", metavar="NAME[=V]", help="A macro.")
-    ] = None,
-    nvcc: Annotated[
-        list[str] | None,
-        typer.Option(metavar="OPTION", help="A compiler option, such as --use_fast_math."),
-    ] = None,
+    arg: Arg = None,
+    include: Include = None,
+    define: Define = None,
+    nvcc: Nvcc = None,
     clock: Clock = None,
     index_range: Annotated[
         int, typer.Option(metavar="N", help="Take loaded integers as random below this.")
@@ -82,8 +78,8 @@ def analyze(
         file,
         kernel,
         gpu=gpu,
-        grid=_sides("--grid", grid),
-        block=_sides("--block", block),
+        grid=values.sides("--grid", grid) or (),
+        block=values.sides("--block", block) or (),
         args=values.assignments(arg, "n=4096", "--arg"),
         dynamic_shared=dynamic_shared,
         includes=include or (),

@@ -14,6 +14,7 @@ import typer
 from perfmodel._errors import InputError
 from perfmodel._files import check_writable, write_bytes
 from perfmodel._report.document import Document
+from perfmodel._report.views import document_of
 from perfmodel._result import Result
 
 GPU_HELP = "A card's name (see `perfmodel gpus`) or the path of a spec file."
@@ -72,25 +73,27 @@ class Output:
 
     def show(self, result: Result, document: Document | None = None) -> None:
         """Print the result as JSON or as text, then write its files."""
-        from perfmodel._report.terminal import as_text
-        from perfmodel._report.views import document_of
-
-        if document is None and (self._files or not self._as_json):
-            document = document_of(result)
         if self._as_json:
             print(json.dumps(result.model_dump(mode="json"), indent=2))
         else:
-            print(as_text(document or (), self._latex))
-        if self._files:
-            from perfmodel._report.export import content
+            from perfmodel._report.terminal import as_text
 
-            # All are made before any is written, so that a wrong name leaves no files behind.
-            made = {
-                p: content(result, document or (), suffix, name) for p, suffix, name in self._files
-            }
-            for path, data in made.items():
-                write_bytes(path, data)
-                print(f"Wrote {path}", file=sys.stderr)
+            document = document or document_of(result)
+            print(as_text(document, self._latex))
+        self.write_files(result, document)
+
+    def write_files(self, result: Result, document: Document | None = None) -> None:
+        """Write what --html and --export ask for."""
+        if not self._files:
+            return
+        from perfmodel._report.export import content
+
+        document = document or document_of(result)
+        # All are made before any is written, so that a wrong name leaves no files behind.
+        made = {path: content(result, document, kind, name) for path, kind, name in self._files}
+        for path, data in made.items():
+            write_bytes(path, data)
+            print(f"Wrote {path}", file=sys.stderr)
 
 
 def check_outputs(paths: Iterable[str | None], inputs: Iterable[str | None] = ()) -> None:

@@ -13,7 +13,7 @@ from perfmodel._cli.common import (
     OptionalGpu,
     Output,
 )
-from perfmodel._errors import InputError, quote
+from perfmodel._errors import InputError
 
 Index = Annotated[
     str | None,
@@ -98,7 +98,7 @@ def coalesce(
         element_bytes=element_bytes,
         fields=fields,
         constants=values.assignments(assignments, "N=4096"),
-        block=_block(block),
+        block=values.sides("--block", block),
         warp=warp,
         gpu=gpu,
     )
@@ -155,7 +155,7 @@ def banks(
             op=op,
             element_bytes=element_bytes,
             constants=values.assignments(assignments, "N=4096"),
-            block=_block(block),
+            block=values.sides("--block", block),
             warp=warp,
             gpu=gpu,
         )
@@ -173,16 +173,8 @@ def banks(
         op=op,
         element_bytes=element_bytes,
         constants=values.assignments(assignments, "N=4096"),
-        block=_block(block),
+        block=values.sides("--block", block),
         warp=warp or 0,
         gpu=gpu,
     )
     output.show(sweep)
-
-
-def _block(text: str | None) -> list[int] | None:
-    if text is None:
-        return None
-    if sizes := values.whole_numbers(text, "[,x]"):
-        return sizes
-    raise InputError(f"--block takes whole numbers, such as 256 or 16,16, not {quote(text)}.")

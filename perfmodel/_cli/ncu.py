@@ -11,7 +11,7 @@ import typer
 import perfmodel
 from perfmodel._build.request import printable
 from perfmodel._cli import values
-from perfmodel._cli.analyze import _sides
+from perfmodel._cli.analyze import Arg, Define, Include, Nvcc
 from perfmodel._cli.common import Export, Html, Json, OptionalGpu, Output, warn
 from perfmodel._cli.predict import K, M, N, Set, Size
 from perfmodel._errors import InputError, quote
@@ -99,25 +99,15 @@ def ncu(
     dynamic_shared: Annotated[
         int | None, typer.Option(metavar="BYTES", help="A block's. [default: the profile's]")
     ] = None,
-    arg: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="A scalar argument, such as n=4096. Repeatable."),
-    ] = None,
-    include: Annotated[
-        list[str] | None, typer.Option("-I", metavar="DIR", help="A folder of headers.")
-    ] = None,
-    define: Annotated[
-        list[str] | None, typer.Option("-D", metavar="NAME[=V]", help="A macro.")
-    ] = None,
-    nvcc: Annotated[
-        list[str] | None,
-        typer.Option(metavar="OPTION", help="A compiler option, such as --use_fast_math."),
-    ] = None,
+    arg: Arg = None,
+    include: Include = None,
+    define: Define = None,
+    nvcc: Nvcc = None,
     html: Html = None,
     export: Export = None,
     as_json: Json = False,
 ) -> None:
-    """Explain Nsight Compute's output, diff it, or compare it with the model.
+    """Explain, diff or check the model on Nsight Compute's output.
 
     \b
     Examples:
@@ -145,16 +135,17 @@ def ncu(
         k=k,
         settings=values.settings(set_),
         source=source,
-        grid=None if grid is None else _sides("--grid", grid),
-        block=None if block is None else _sides("--block", block),
+        grid=values.sides("--grid", grid),
+        block=values.sides("--block", block),
         args=values.assignments(arg, "n=4096", "--arg"),
         dynamic_shared=dynamic_shared,
         includes=include or (),
         defines=define or (),
         options=nvcc or (),
     )
-    if as_json and not (html or export):
+    if as_json:
         _print_json(result)
+        output.write_files(result)
     else:
         output.show(result)
     for words in result.warnings if as_json else ():

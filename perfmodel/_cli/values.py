@@ -1,4 +1,4 @@
-"""Reading the values of --set and --over."""
+"""Reading the values of --set, --over, --grid and --block."""
 
 import re
 from collections.abc import Sequence
@@ -34,6 +34,17 @@ def whole_numbers(text: str, separator: str) -> list[int] | None:
     """The numbers between separators, or None if anything else is there."""
     words = re.split(separator, text)
     return [int(word) for word in words] if all(re.fullmatch(_WHOLE, w) for w in words) else None
+
+
+def sides(flag: str, text: str | None) -> list[int] | None:
+    """A grid or a block, if one is given."""
+    if text is None:
+        return None
+    if found := whole_numbers(text, "[,x]"):
+        return found
+    raise InputError(
+        f"{flag} takes one to three whole numbers, such as 256 or 32,8, not {quote(text)}."
+    )
 
 
 def over(text: str, example: str) -> tuple[str, Sequence[int]]:

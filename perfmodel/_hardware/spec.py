@@ -110,6 +110,12 @@ class Gpu(Result):
     origins: dict[str, Origin] = Field(default_factory=dict, repr=False)
 
     sm_count: Annotated[int, Figure(COUNT, "Streaming multiprocessors (SMs)")]
+    dram_bus_bits: Annotated[
+        int,
+        Figure(
+            COUNT, "Width of the DRAM bus, which `ncu` knows a card by; 0 if unknown", zero=True
+        ),
+    ] = 0
     power_watts: Annotated[float, Figure(WATTS, "Board power limit, 0 if unknown", zero=True)] = 0
 
     base_clock_hz: Annotated[float, _clock("Rated base clock")]

@@ -1,7 +1,7 @@
 """What every built-in kernel provides, and a kernel at one size with its settings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal, NamedTuple
 
@@ -34,12 +34,12 @@ DTYPES = {
 }
 
 
-def type_named(name: str) -> str:
-    """A key of DTYPES, also from its name in C or numpy."""
+def type_named(name: str, choices: Iterable[str] = DTYPES) -> str:
+    """One of the choices. Those of DTYPES also answer to their names in C and numpy."""
     for key, kind in DTYPES.items():
         if fold(str(name)) in (fold(kind.cuda), kind.numpy):
             return key
-    return choose("type", name, DTYPES)
+    return choose("type", name, choices)
 
 
 class Setting(NamedTuple):

@@ -16,16 +16,6 @@ from perfmodel._profiles.numbers import Figures
 from perfmodel._profiles.results import Card
 
 MAX_DEVICES = 256
-# A rated bandwidth is this many bits, twice in each cycle of the profiler's DRAM clock.
-_BUS_BITS = {
-    192: ("rtx-2060", "l4"),
-    256: ("t4", "rtx-2070", "rtx-2080", "rtx-2080-super", "quadro-rtx-4000"),
-    352: ("rtx-2080-ti",),
-    384: ("rtx-3090", "rtx-a6000", "rtx-4090"),
-    4096: ("v100", "v100-sxm2"),
-    5120: ("a100", "a100-80gb", "h100", "h100-pcie"),
-    6016: ("h200",),
-}
 # CUDA holds some cards' memory a little under its rating, and a short launch reads lower still.
 _SLOWEST_DRAM, _SLOWEST_DRAM_IF_SHORT, _FASTEST_DRAM, _SHORT_S = 0.92, 0.7, 1.04, 30e-6
 _ENOUGH_WAVES = 1.0
@@ -114,9 +104,10 @@ def _sm_count(launches: Sequence[Figures]) -> int | None:
     for figures in launches:
         if stated := figures.get("sm_count"):
             return round(stated)
-        waves, warps = figures.get("waves", 0), figures.get("resident_warps", 0)
+        if (waves := figures.get("waves", 0)) < _ENOUGH_WAVES:
+            continue
         block_warps = math.ceil(figures.get("block_threads", 0) / WARP_THREADS)
-        if waves >= _ENOUGH_WAVES and warps and block_warps:
+        if block_warps and (warps := figures.get("resident_warps")):
             # Waves are printed to two places, so they may allow more than one count.
             at_once = figures.get("blocks", 0) * block_warps / warps
             fewest, most = math.ceil(at_once / (waves + 0.005)), int(at_once / (waves - 0.005))
@@ -140,11 +131,11 @@ def _inferred(
         return None, f"The profile gives {shown} and {sm_count} SMs, which cards share. {ask}"
     shown += f", {sm_count} SMs and a DRAM clock of {dram_hz / 1e9:.3g} GHz"
     short = max(figures.get("seconds", 0) for figures in launches) < _SHORT_S
+    # The bus moves its width twice in each cycle of the profiler's DRAM clock.
     shares = [
-        (dram_hz * bits / 4 / gpu.dram_bytes_per_s, gpu)
+        (2 * dram_hz * gpu.dram_bus_bits / 8 / gpu.dram_bytes_per_s, gpu)
         for gpu in alike
-        for bits, keys in _BUS_BITS.items()
-        if gpu.sm_count == sm_count and gpu.key in keys
+        if gpu.sm_count == sm_count
     ]
     fitting = [gpu for share, gpu in shares if _SLOWEST_DRAM <= share <= _FASTEST_DRAM]
     if short and not fitting:

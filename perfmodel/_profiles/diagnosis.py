@@ -43,9 +43,9 @@ def complete(entry: Entry, figures: Figures) -> None:
             figures.setdefault("clock_hz", cycles / figures["seconds"])
         elif "clock_hz" in figures:
             figures["seconds"] = cycles / figures["clock_hz"]
-    for key in _SHARED_KEYS:
+    for key in figures.keys() & _SHARED_KEYS:
         # 32.77 Kbyte is 32,768 bytes, and two more would cost a block its place on the SM.
-        if figures.get(key, 1) % 10 == 0 and entry.cells[key][1].startswith("K"):
+        if figures[key] % 10 == 0 and entry.cells[key][1].startswith("K"):
             nearest = round(figures[key] / _SHARED_STEP_BYTES) * _SHARED_STEP_BYTES
             figures[key] = nearest if abs(nearest - figures[key]) <= 5 else figures[key]
     if "l1_data" in figures:

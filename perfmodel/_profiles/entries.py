@@ -3,6 +3,7 @@
 import re
 import sys
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from perfmodel._errors import InputError
 from perfmodel._profiles.metrics import Metric
@@ -53,8 +54,14 @@ class Entry:
     def add_range(self, metric: Metric, unit: str, low: str, high: str, line: int) -> None:
         """Keep the least and the most of a summary's durations."""
         if metric.key == "seconds":
-            self.add(metric._replace(key="least_seconds"), unit, low, line)
-            self.add(metric._replace(key="most_seconds"), unit, high, line)
+            least, most = _range_of(metric)
+            self.add(least, unit, low, line)
+            self.add(most, unit, high, line)
+
+
+@lru_cache(maxsize=64)
+def _range_of(metric: Metric) -> tuple[Metric, Metric]:
+    return metric._replace(key="least_seconds"), metric._replace(key="most_seconds")
 
 
 @dataclass
@@ -108,6 +115,7 @@ def read_shape(text: str) -> tuple[int, ...] | None:
     return tuple(map(int, found.groups())) if found else None
 
 
+@lru_cache(maxsize=16)
 def read_whole(text: str) -> int | None:
     """An ID or a count of launches, grouped or not."""
     if len(text) > 20:

@@ -1,9 +1,11 @@
 """`ncu`: profiles in, and what they mean out."""
 
+import gc
 import os
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from contextlib import contextmanager
 from itertools import accumulate, groupby, islice
 from typing import TYPE_CHECKING, Any, Literal, cast
 
@@ -11,6 +13,7 @@ from perfmodel._errors import InputError, checked_clock_hz, choose, quote, real_
 from perfmodel._files import PathLike
 from perfmodel._hardware.catalog import GpuLike, load_gpu
 from perfmodel._hardware.spec import NUMBER_TYPES, Gpu
+from perfmodel._kernels.kernel import type_named
 from perfmodel._profiles import cards, changes, names
 from perfmodel._profiles.diagnosis import Sample, complete, diagnose
 from perfmodel._profiles.entries import MAX_LAUNCHES, too_many
@@ -25,6 +28,19 @@ if TYPE_CHECKING:
 MAX_FILES = 1000
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """A large profile is millions of objects with no cycles, which each collection would walk."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_uncollected()
 def ncu(
     files: PathLike | Iterable[PathLike],
     *,
@@ -68,7 +84,7 @@ def ncu(
     if dtype is not None:
         if flops is None and (kernel is None or source is not None):
             raise InputError("--dtype is the type of --flops or of a built-in --kernel. Give one.")
-        dtype = choose("type", dtype, (*NUMBER_TYPES, "uint8"))
+        dtype = type_named(dtype, (*NUMBER_TYPES, "uint8"))
     built_in = {"size": size, "m": m, "n": n, "k": k, "settings": settings}
     own = {"grid": grid, "block": block, "args": args, "dynamic_shared": dynamic_shared}
     own_lists = {"includes": includes, "defines": defines, "options": options}

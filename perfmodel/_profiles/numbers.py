@@ -31,6 +31,10 @@ _SPELLINGS = {
         rf"(?:(?:,|\.(?=[0-9]{{6}}$))([0-9]{{1,30}}))?{_EXPONENT}"
     ),
 }
+# What nearly every value is, for a quick way past the rest.
+_USUAL = re.compile(
+    r"(?:[0-9]{1,30}|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,9})(?:\.[0-9]{1,20})?"
+).fullmatch
 _EITHER = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")
 _NOT_DIGITS = re.compile("[^0-9]")
 _PREFIXES = {"": 0, "k": 3, "m": 6, "g": 9, "t": 12, "p": 15}
@@ -61,12 +65,8 @@ def read_unit(unit: str) -> tuple[Dimension, int] | None:
 
 def read_number(text: str, mark: Decimal, power: int = 0) -> float | None:
     """`text` times ten to the `power`, or None if that locale would not write it."""
-    if (
-        len(text) < 31
-        and text.isascii()
-        and (text.replace(".", "", 1) if mark == "point" else text).isdigit()
-    ):
-        return float(f"{text}e{power}" if power else text)
+    if mark == "point" and _USUAL(text):
+        return float(f"{text.replace(',', '')}e{power}")
     found = _SPELLINGS[mark].fullmatch(text) if len(text) < 64 else None
     if found is None:
         return None

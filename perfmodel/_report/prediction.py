@@ -99,7 +99,7 @@ def measured_cells(predicted_s: float, measured_s: float | None) -> list[str]:
     """The cells under Measured and Error."""
     if not measured_s:
         return ["", ""]
-    return [duration(measured_s), number(predicted_s / measured_s - 1, "+.0%")]
+    return [duration(measured_s), number(predicted_s / measured_s - 1, "+z.0%")]
 
 
 def has_intensity(p: Prediction) -> bool:
