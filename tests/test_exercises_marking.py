@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from perfmodel import InputError, exercises, mark
 from perfmodel._exercises import int8, judging, tiling
+from perfmodel._exercises.judging import judge
 
 CLASSIC = exercises()
 WORDS = {
@@ -314,3 +315,58 @@ def test_a_quiz_shows_the_working_after_a_wrong_answer(cli, monkeypatch):
     out = cli(*FLAGS, "--quiz").out
     assert "See step 2" in " ".join(out.split()) and "Step 2." in out and "0 of 4 right" in out
     assert max(map(len, out.splitlines())) <= 80
+
+
+def verdict_for(key, answer):
+    exercise = next(each for each in VARIED if each.answer.endswith(key))
+    return judge(exercise, answer.format(exercise.exact)).verdict
+
+
+VARIED = exercises().exercises + exercises(3, 60, topics=["memory", "ridge", "stalls"]).exercises
+
+
+@pytest.mark.parametrize(
+    ("key", "answer", "verdict"),
+    [
+        ("it cannot launch", "it can launch", "unreadable"),
+        ("it cannot launch", "launches", "unreadable"),
+        ("it cannot launch", "it can't launch", "right"),
+        ("it cannot launch", "fails", "right"),
+        ("2 blocks", "2 warps", "wrong"),
+        ("2 blocks", "2 blocks per SM", "right"),
+        ("4 sectors", "4 transactions", "wrong"),
+        ("4 sectors", "4 sectors per warp", "right"),
+        ("1 copy", "1 per thread", "wrong"),
+        ("1 copy", "1 copy", "right"),
+        (" elements", "{0} x {0}", "right"),
+        ("data from global memory", "global memory", "right"),
+    ],
+)
+def test_the_words_around_an_answer_count(key, answer, verdict):
+    assert verdict_for(key, answer) == verdict
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.txt": "Name: A B\n1. 6\n2. 1/6\nName: A C\n1. 6"},
+        {"a.csv": "name,number,answer\nA B,1,6\n,2,1/6\nA C,1,6\n,2,1"},
+        {"a.csv": "First name,Last name,1,2,3,4\nA,B,6,1/6,,\nA,C,6,,,"},
+        {"b/a.txt": "Name: A B\n1. 6\n2. 1/6", "c/a.txt": "Name: A C\n1. 6", ".git/a": "1. 6"},
+    ],
+)
+def test_every_student_of_a_class_gets_a_paper_of_their_own(tmp_path, files):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert [(p.name, p.right) for p in mark(STRUCTS, tmp_path).papers] == [("A B", 2), ("A C", 1)]
+
+
+def test_a_template_replaces_only_a_blank_one(tmp_path):
+    path = tmp_path / "answers.txt"
+    STRUCTS.save_template(path)
+    CLASSIC.save_template(path)
+    path.write_text(bare := "6\n1/6\n36\n6\n")
+    with pytest.raises(InputError, match="has answers"):
+        STRUCTS.save_template(path)
+    assert path.read_text() == bare

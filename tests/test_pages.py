@@ -39,7 +39,7 @@ PAGES = {
     "exercises": 0,
     "exercises --seed 3 --count 40 --gpu h100": 0,
     "ncu {examples}/transpose_ncu.csv --diff": 3,
-    "ncu {examples}/../tests/profiles/ladder_raw.csv --kernel smem --size 2048": 4,
+    "ncu {examples}/../tests/profiles/ladder_raw.csv --kernel smem --size 2048": 6,
     "ncu {examples}/../tests/profiles/summary.csv": 2,
     "gpus": 2,
     "gpus h100": 1,
@@ -186,3 +186,9 @@ def test_markup_in_a_kernels_name_stays_text(show, tmp_path):
     (tmp_path / "profile.csv").write_text(text.replace(name, MARKUP), encoding="utf-8")
     # A name is shown up to the end of its template arguments.
     assert_stays_text(show("ncu --diff", tmp_path / "profile.csv"), MARKUP.partition("<b>")[0])
+
+
+def test_dollar_signs_in_a_name_are_not_tex(show, tmp_path):
+    (tmp_path / "card.toml").write_text('format_version = 1\nbase = "t4"\nname = "$x^2$"\n')
+    page = show("report --dtype fp32 --gpu t4 --gpu", tmp_path / "card.toml")
+    assert "$x^2$" in page.locator(".legendtext").all_text_contents()

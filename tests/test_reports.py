@@ -68,6 +68,9 @@ def test_a_record_changes_no_prediction_and_is_named_as_the_users(h100):
 def test_our_times_stand_only_beside_the_card_and_clock_that_they_are_of():
     Path("mine.toml").write_text('format_version = 1\nbase = "h100"\nname = "H100 SXM"\n')
     assert perfmodel.ladder("h100", clock_mhz=1000).measured_seconds == {}
+    for call in (perfmodel.sweep, perfmodel.tune, perfmodel.choices):
+        assert call("smem", "h100").measured_by
+        assert call("smem", "h100", clock_mhz=1000).measured_by is None
     assert perfmodel.ladder("mine.toml").measured_by is None
 
 
@@ -105,7 +108,10 @@ def test_report_writes_a_page_by_default_and_json_alone_on_request(cli):
         ("ladder --gpu t4 --export a.csv --export rung=b.csv", "Did you mean rungs?"),
         ("ladder --gpu t4 --export a.csv --export ./a.csv", "two outputs"),
         ("ladder --gpu t4 --export rungs=a.html", "whole result"),
-        ("ladder --gpu card.toml --html card.toml", "overwrite an input"),
+        ("ladder --gpu card.toml --html card.toml", "would overwrite"),
+        ("ladder --gpu t4 --html card.toml", "is no page"),
+        ("exercises --html card.toml", "is no page"),
+        ("report --gpu t4 --out a.pdf", "End it in"),
         ("kernels --export a.png", "no chart"),
         ("sweep --kernel smem --gpu t4 --measure --record a.json", "Keep one"),
     ],

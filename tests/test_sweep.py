@@ -130,3 +130,11 @@ def test_kernels_and_types_answer_to_their_everyday_names():
         "smem", "t4", dtype="fp16"
     )
     assert perfmodel.ladder("t4", dtype="float32").dtype == "fp32"
+
+
+def test_each_card_that_refuses_says_why(cli):
+    flags = ("sweep", "--kernel", "attention", "--over", "gpu=t4,a100", "--set")
+    assert cli(*flags, "head_dim=256").err.count("The nearest that works") == 2
+    result = perfmodel.sweep("attention", None, "gpu", ["t4", "a100"], settings={"head_dim": 128})
+    tables = perfmodel.tables(result)
+    assert tables["sweep"][0]["Time (s)"] == "" and tables["refused"][0]["gpu"] == "t4"

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -47,7 +47,7 @@ class Output:
     """Where a result goes. Make it before the work, so that a bad path is refused at once.
 
     `inputs` are the files that the command reads, which no output may replace, and `outputs`
-    those that it writes itself.
+    those that it writes itself. `out` takes the whole result, in the format of its ending.
     """
 
     def __init__(
@@ -58,11 +58,16 @@ class Output:
         latex: bool = False,
         inputs: Iterable[str | None] = (),
         outputs: Iterable[str | None] = (),
+        out: str | None = None,
     ) -> None:
         self._as_json, self._latex = as_json, latex
         self._files: list[tuple[str, str, str | None]] = []
         if html is not None:
             self._files.append((html, ".html", None))
+        if out is not None:
+            from perfmodel._report.export import suffix_of
+
+            self._files.append((out, suffix_of(out), None))
         for word in export or ():
             from perfmodel._report.export import suffix_of
 
@@ -70,6 +75,7 @@ class Output:
             name, path = named.groups() if named else (None, word)
             self._files.append((path, suffix_of(path), name))
         check_outputs([*outputs, *(path for path, _, _ in self._files)], inputs)
+        check_page(html)
 
     def show(self, result: Result, document: Document | None = None) -> None:
         """Print the result as JSON or as text, then write its files."""
@@ -94,6 +100,16 @@ class Output:
         for path, data in made.items():
             write_bytes(path, data)
             print(f"Wrote {path}", file=sys.stderr)
+
+
+def check_page(path: str | None) -> None:
+    """A page may have any name, but a forgotten one must not cost the file that follows --html."""
+    start = b""
+    if path and not path.lower().endswith((".html", ".htm")) and os.path.isfile(path):  # noqa: PTH113
+        with suppress(OSError), Path(path).open("rb") as file:
+            start = file.read(64).lstrip().lower()
+    if start and not start.startswith((b"<!doctype html", b"<html")):
+        raise InputError(f"--html would overwrite {path}, which is no page. End the name in .html.")
 
 
 def check_outputs(paths: Iterable[str | None], inputs: Iterable[str | None] = ()) -> None:

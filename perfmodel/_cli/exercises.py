@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import perfmodel
-from perfmodel._cli.common import Export, Html, Json, OptionalGpu, Output, warn
+from perfmodel._cli.common import Export, Html, Json, OptionalGpu, Output, check_page, warn
 from perfmodel._errors import InputError
 from perfmodel._exercises.topics import TOPICS
 from perfmodel._exercises.wording import printable
@@ -77,6 +77,7 @@ def exercises(
     inputs = [gpu, *map(str, expanded(files or ()))]
     page = html if mark or quiz else None
     output = Output(as_json, page, export, inputs=inputs, outputs=[path for _, path, _ in formats])
+    check_page(html)
     sheet = perfmodel.exercises(
         seed,
         count,

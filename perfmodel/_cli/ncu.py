@@ -118,7 +118,7 @@ def ncu(
     """
     if not files and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("give a profile, as in: perfmodel ncu log.txt. Or give - and paste one.")
-    output = Output(as_json, html, export, inputs=[*(files or ()), source, gpu])
+    output = Output(as_json, html, export, inputs=[*(files or ()), source, gpu, "/dev/stdin"])
     result = perfmodel.ncu(
         files or "-",
         launches=launch or None,

@@ -42,10 +42,9 @@ def report(
         raise InputError("--out and --html both name the page. Keep one.")
     if not gpus:
         raise InputError("name a card, as in: perfmodel report --gpu t4 --out t4.html")
-    page = html if out is None else out
-    if page is None and not (as_json or export):
-        page = _DEFAULT_PAGE
-    output = Output(as_json, page, export, inputs=[record, *gpus])
+    if out is None and html is None and not (as_json or export):
+        out = _DEFAULT_PAGE
+    output = Output(as_json, html, export, inputs=[record, *gpus], out=out)
     output.show(
         perfmodel.report(
             gpus[0],

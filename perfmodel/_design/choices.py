@@ -101,7 +101,11 @@ def choices(
             refused.append(
                 Refused(change=words, kernel=name, settings=differing, reason=str(error))
             )
-    measured = run_cases([*found], card, progress) if measure else recorded_seconds(found, card)[0]
+    measured = (
+        run_cases([*found], card, progress)
+        if measure
+        else recorded_seconds(found, card, clock_hz)[0]
+    )
     first, *others = (
         Design.model_validate(
             {

@@ -65,8 +65,7 @@ def ladder(
 ) -> Ladder:
     """Predict every rung of the FP32, FP16 or INT8 ladder.
 
-    Times from `record`, which `validate` saved, or else from our records stand beside them. Ours
-    are left out at a fixed clock, since they were measured at the card's own.
+    Times from `record`, which `validate` saved, or else from our records stand beside them.
     """
     card, clock_hz = load_gpu(gpu), checked_clock_hz(clock_mhz)
     dtype = type_named(dtype)
@@ -75,8 +74,8 @@ def ladder(
     library = make_case("cublas", DTYPES[dtype].tensor_input, size, m, n, k)
     cublas = predict_case(library, card, clock_hz)
     plain = make_case("dp4a", dtype, size, m, n, k) if DTYPES[dtype].size_bytes == 1 else None
-    timed = [*cases, library, *filter(None, [plain])] if record is not None or not clock_hz else []
-    measured, measured_by = recorded_seconds(timed, card, record)
+    timed = [*cases, library, *filter(None, [plain])]
+    measured, measured_by = recorded_seconds(timed, card, clock_hz, record)
     return Ladder(
         gpu=card.name,
         dtype=dtype,

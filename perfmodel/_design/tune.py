@@ -81,7 +81,9 @@ def tune(
         if device:
             measured = _run(device, [*distinct[:top], *defaults], failures, progress)
         else:
-            measured = recorded_seconds([*(each.case for each in found), *defaults], card)[0]
+            measured = recorded_seconds(
+                [*(each.case for each in found), *defaults], card, clock_hz
+            )[0]
 
     times = [rounded(each.seconds) for each in found]
     leaders = [predicted(case) for case in distinct[: max(top, 2)]]

@@ -1,6 +1,7 @@
 """Students' answers as they save them: numbered lines, a table, or one table for the class."""
 
 import csv
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ _NUMBER_COLUMN = re.compile(
     r"(?:number|no|nr|#|q|id|exercise|problem)\.?|question[ _](?:no|number)"
 )
 _NAME_COLUMN = re.compile(r"name|student|e-?mail", re.IGNORECASE)
+_NAME_PART = re.compile(r"(?:first|last|given|family|sur)[ _]?name", re.IGNORECASE)
 _NAME = re.compile(r"#?\s*(?:name|student)\s*:(.*)", re.IGNORECASE)
 _CODE = re.compile(r"\bset:?[ _]+([0-9a-f]{8})\b", re.IGNORECASE)
 
@@ -76,19 +78,22 @@ def read_scripts(path: PathLike, sheet: Exercises) -> list[Script]:
 
 
 def check_unanswered(path: PathLike) -> None:
-    """Refuse to put a blank answer file over one that someone has filled in."""
-    try:
-        scripts = _scripts(str(path), read_text(path, MAX_FILE_BYTES), _HIGHEST_NUMBER)
-    except InputError:
+    """Refuse to put a blank answer file over anything but another."""
+    if not os.path.isfile(path):  # noqa: PTH113
         return
-    if any(given for script in scripts for given in script.answers.values()):
+    text = read_text(path, MAX_FILE_BYTES)
+    scripts = _scripts(str(path), text, _HIGHEST_NUMBER)
+    answered = any(given for script in scripts for given in script.answers.values())
+    if answered or (text.strip() and not _CODE.search(text)):
         raise InputError(f"{path} has answers in it. Give another name, or mark it with --mark.")
 
 
 def _scripts(path: str, text: str, count: int) -> list[Script]:
     lines = text.split("\n")
     try:
-        return _table(path, lines, count) or [_lines(path, lines, count)]
+        return _table(path, lines, count) or [
+            _lines(path, lines, own, count) for own in _papers(lines)
+        ]
     except csv.Error as error:
         raise InputError(f"cannot read {path} as a table: {error}.") from None
 
@@ -110,6 +115,7 @@ def _table(path: str, lines: list[str], count: int) -> list[Script]:
             }
             answer = _column(header, _ANSWER_COLUMN.match)
             name = _column(header, _NAME_COLUMN.search)
+            rows = _with_whole_names(rows, header, name)
             if name is None and list(numbered.values())[:2] == [1, 2] and 0 not in numbered:
                 name = 0
             if numbered and name is not None:
@@ -126,6 +132,17 @@ def _table(path: str, lines: list[str], count: int) -> list[Script]:
 def _rows(lines: list[str], delimiter: str) -> Iterator[list[str]]:
     reader = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
     return ([cell.strip() for cell in row] for row in reader)
+
+
+def _with_whole_names(
+    rows: Iterator[list[str]], header: list[str], name: int | None
+) -> Iterator[list[str]]:
+    """The rows, with a first and a last name joined in the column that is read."""
+    parts = [at for at, cell in enumerate(header) if _NAME_PART.search(cell)]
+    for row in rows:
+        if name in parts and name is not None and name < len(row):
+            row[name] = " ".join(filter(None, (_cell(row, at) for at in parts)))
+        yield row
 
 
 def _column(header: list[str], matches: Callable[[str], object]) -> int | None:
@@ -170,8 +187,10 @@ def _row_an_answer(
     count: int,
 ) -> list[Script]:
     scripts: dict[str, Script] = {}
+    name = ""
     for row in filter(any, rows):
-        name, number, answer = (_cell(row, column) for column in columns)
+        written, number, answer = (_cell(row, column) for column in columns)
+        name = written or name  # Merged cells give a name on its first row alone.
         if width and len(row) > width:
             # A decimal comma that was typed without quotes has split the last cell.
             answer = ",".join(row[width - 1 :]).rstrip(",")
@@ -182,10 +201,24 @@ def _row_an_answer(
     return list(scripts.values())
 
 
-def _lines(path: str, lines: list[str], count: int) -> Script:
+def _papers(lines: list[str]) -> list[range]:
+    """Each student's lines: a second name starts another's."""
+    named = [at for at, line in enumerate(_cut(lines)) if _NAME.fullmatch(line)]
+    if len(named) > MAX_STUDENTS:
+        raise InputError(f"a file may name {MAX_STUDENTS:,} students. Split it.")
+    # Two labels with no answer between them, such as Name and Student, are one student's.
+    starts = [b for a, b in pairwise(named) if any(map(_NUMBERED.fullmatch, _cut(lines[a:b])))]
+    return [range(a, b) for a, b in pairwise([0, *starts, len(lines)])]
+
+
+def _cut(lines: list[str]) -> Iterator[str]:
+    return (line.strip()[:_LINE_CHARS] for line in lines)
+
+
+def _lines(path: str, lines: list[str], own: range, count: int) -> Script:
     script = Script(path, count)
     written = {}
-    for at, line in enumerate((line.strip()[:_LINE_CHARS] for line in lines), 1):
+    for at, line in enumerate(_cut(lines[own.start : own.stop]), own.start + 1):
         if named := _NAME.fullmatch(line):
             script.name = named[1].strip(" ,;_") or path
         elif line.strip(",;") and not line.startswith("#"):

@@ -143,9 +143,7 @@ def _is_near(value: Fraction, given: Reading) -> bool:
 
 
 def _kind(unit: str) -> str:
-    return (
-        "a fraction or a percentage" if not unit else "a count" if is_count(unit) else f"in {unit}"
-    )
+    return f"in {unit}" if unit else "a fraction or a percentage"
 
 
 def _suspects(exercise: Exercise, right: Fraction) -> Iterator[Mistake]:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from perfmodel._errors import InputError, quote, whole_number
@@ -67,11 +68,17 @@ def expanded(sources: Sequence[PathLike | Answers]) -> list[str | Answers]:
 
 def _files(path: str) -> Iterator[str]:
     try:
-        inside = [p for p in Path(path).iterdir() if p.is_file() and not p.name.startswith(".")]
+        # A course site gives a folder for each student.
+        shown = (p for p in Path(path).rglob("*") if _is_shown(p.relative_to(path)))
+        inside = list(islice((p for p in shown if p.is_file()), MAX_FILES + 1))
     except OSError:
         inside = []
     # Reading a path that has no files in it will say what is wrong with it.
     return iter([str(each) for each in sorted(inside)] or [path])
+
+
+def _is_shown(path: Path) -> bool:
+    return not any(part.startswith((".", "__")) for part in path.parts)
 
 
 def _from_mapping(answers: Answers, name: str, sheet: Exercises) -> Script:

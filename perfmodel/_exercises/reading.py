@@ -72,6 +72,7 @@ _SYNONYMS = {
     for word in words.split()
 }
 _IDLE_WORDS = {"the", "a", "an", "it", "is", "of", "in", "for", "from", "as", "at", "bound"}
+_DENIALS = frozenset({"cannot", "no"})
 _HEDGES = {"not", "no", "or", "isn't", "neither", "either"}
 
 
@@ -122,6 +123,8 @@ def numbers(text: str, unit: str) -> list[Reading]:
     """What a claim can mean in `unit`, likeliest first. Empty if its unit is of another kind."""
     if unit in ("ways", "conflicts") and _NO_CONFLICT.fullmatch(text):
         text = "1" if unit == "ways" else "0"
+    if unit == "elements":
+        text = re.sub(r"^([0-9]+) ?x ?\1\b", r"\1", text)  # A square tile, for its side.
     if _DATE.fullmatch(text):
         raise UnreadableError("That looks like a fraction that a spreadsheet made into a date.")
     quantity = _QUANTITY.fullmatch(_rewritten(text, _NUMBER_WORDS))
@@ -184,9 +187,18 @@ def chosen(text: str, choices: Sequence[str]) -> str:
     offered = {choice: _words(choice) for choice in choices}
     known = {word for words in offered.values() for word in words}
     given = {word if word in known else _SYNONYMS.get(word, word) for word in _words(text)}
-    if "memory" in given and given & known - {"memory"} and "memory-bound" not in choices:
-        given.remove("memory")
-    fitting = [choice for choice, words in offered.items() if given & known <= set(words)]
+
+    def fitted(said: set[str]) -> list[str]:
+        """A choice that denies something is not picked by its other words alone."""
+        return [
+            choice
+            for choice, words in offered.items()
+            if said & known <= set(words) and _DENIALS.intersection(words) <= said
+        ]
+
+    fitting = fitted(given)
+    if not fitting and given & known - {"memory"} and "memory-bound" not in choices:
+        fitting = fitted(given - {"memory"})
     if len(fitting) > 1:
         fitting = [choice for choice in fitting if offered[choice][-1] in given - {"memory"}]
     if len(fitting) == 1 and not lettered and not given & (_HEDGES - known):

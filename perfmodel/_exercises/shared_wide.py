@@ -30,7 +30,7 @@ def _wavefronts(work: Working, load: BankConflicts) -> None:
     work.slip(load.conflicts, "That is the wavefronts beyond the ideal. Count them all.")
     work.slip(load.ideal_wavefronts, "That is the ideal. Lanes of one group share banks here.")
     work.draw("banks", load.addresses, width_bytes=load.width_bytes, group_lanes=load.group_lanes)
-    verdict = f"this is a {load.ways}-way conflict" if load.conflicts else "there is no conflict"
+    verdict = f"the conflict is {load.ways}-way" if load.conflicts else "there is no conflict"
     work.note = f"The ideal is {counted(load.ideal_wavefronts, 'wavefronts')}, so {verdict}."
 
 
@@ -53,7 +53,7 @@ def vector_load(width: int, stride: int, paired: bool) -> Exercise:
     whole_warp = serve_warp(addresses, WARP_LANES).passes[0]
     if whole_warp != load.ways:
         work.compare(
-            f"a {whole_warp}-way conflict, if all 32 lanes are set against each other",
+            f"{whole_warp}-way, if all 32 lanes are set against each other",
             f"{counted(load.wavefronts, 'wavefronts')}, of which {load.conflicts} are conflicts",
         )
     return work.number(

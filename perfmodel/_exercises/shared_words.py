@@ -165,7 +165,7 @@ def profiler_conflicts(stride: int, warps: int, ask: str) -> Exercise:
     work.slip(ways - 1, "That is for one warp. The profiler adds up all the warps.")
     total = work.show(bank_conflicts, wavefronts=wavefronts, ideal_wavefronts=warps)
     work.slip(wavefronts - 1, "Each warp needs one wavefront anyway, so take one off for each.")
-    work.compare(f"a {ways}-way conflict", f"{total} conflicts in the profiler")
+    work.compare(f"{ways}-way", f"{total} conflicts in the profiler")
     return work.number(
         f"{scene} Nsight Compute counts as conflicts the wavefronts (passes through the banks) "
         "beyond the ideal, over all warps. How many conflicts does it report?",

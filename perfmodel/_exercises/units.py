@@ -40,6 +40,8 @@ _COUNTED = """transaction line sector wavefront way conflict block thread warp l
 _FILLERS = """memory cache global shared of in all total the a an per sm each efficiency efficient
     occupancy peak padding row wide used useful average mean on at most least off idle extra
     partial boundary serial is are it its less fewer smaller reduction"""
+# Things that students take for one another, so that the wrong noun is a wrong answer.
+_CONFUSED = ({"transactions", "sectors"}, {"copies", "blocks", "warps", "threads"})
 _COUNT_WORDS = {form for word in _COUNTED.split() for form in (word, f"{word}s")}
 _FILLER_WORDS = set(_FILLERS.split())
 
@@ -74,6 +76,10 @@ def scales(written: str, unit: str) -> list[Fraction]:
         raise UnreadableError(
             f"{quote(unknown[0])} is not a unit. Give a number and its unit alone."
         )
+    noun = next((word for word in words if word in _COUNT_WORDS), unit)
+    pair = {f"{noun.removesuffix('s')}s", unit}
+    if len(pair) == 2 and any(pair <= family for family in _CONFUSED):
+        return []
     if not is_measure:
         return [] if kind not in ("count", "share") and first in _COUNT_WORDS else [Fraction(1)]
     given_kind, given_size = _MEASURES[first]

@@ -142,11 +142,15 @@ def shipped_records(gpu_key: str | None = "") -> Iterator[tuple[str, Record]]:
 
 
 def recorded_seconds(
-    cases: Iterable[Case], card: Gpu, record: PathLike | None = None
+    cases: Iterable[Case], card: Gpu, clock_hz: float | None, record: PathLike | None = None
 ) -> tuple[dict[Case, float], Whose | None]:
-    """The time of each of these cases that a user's record has, or else ours, and whose it is."""
+    """The time of each of these cases that a user's record has, or else ours, and whose it is.
+
+    Ours are left out at a fixed clock, since they were measured at the card's own.
+    """
     if record is None:
-        records = [each for _, each in shipped_records(card.key) if each.gpu == card.key]
+        ours = () if clock_hz else shipped_records(card.key)
+        records = [each for _, each in ours if each.gpu == card.key]
     else:
         records = [record_for(record, card)[0]]
     measured = [m for each in records for m in each.measurements]

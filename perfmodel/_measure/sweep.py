@@ -108,8 +108,11 @@ def sweep(
         except InputError as error:
             refusals[i] = str(error)
     if not cases:
-        raise InputError(refusals[0])
-    measured, measured_by = _measurements(cases, cards, progress if measure else None, record)
+        reasons = list(dict.fromkeys(refusals.values())) if over == "gpu" else [refusals[0]]
+        raise InputError("\n  ".join(reasons))
+    measured, measured_by = _measurements(
+        cases, cards, progress if measure else None, clock_hz, record
+    )
     return Sweep(
         kernel=found.name,
         gpu=", ".join(dict.fromkeys(card.name for card in cards)),
@@ -128,7 +131,11 @@ def sweep(
 
 
 def _measurements(
-    cases: dict[int, Case], cards: list[Gpu], running: Progress | None, record: PathLike | None
+    cases: dict[int, Case],
+    cards: list[Gpu],
+    running: Progress | None,
+    clock_hz: float | None,
+    record: PathLike | None,
 ) -> tuple[dict[int, float], str | None]:
     """Each point's time, from a run if there is one to show the progress of, and whose they are."""
     seconds: dict[int, float] = {}
@@ -138,7 +145,7 @@ def _measurements(
         if running:
             times, whose = run_cases(list(own.values()), card, running), "this run"
         else:
-            times, source = recorded_seconds(own.values(), card, record)
+            times, source = recorded_seconds(own.values(), card, clock_hz, record)
             whose = whose or source
         seconds |= {i: times[case] for i, case in own.items() if case in times}
     return seconds, whose

@@ -8,6 +8,7 @@ from typing import Any
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]{0,30}[A-Za-z]")
 _BATCH_CHARS, _SHORTEST = 1 << 18, 4
+_PASTE_CHARS, _NARROWEST_TERMINAL = 1 << 22, 60
 _PREFIX = re.compile(
     r"(?:[ ]{0,8}(?:"
     r"([0-9]{1,6}): "  # srun --label
@@ -28,6 +29,8 @@ def lines_of(text: str) -> Iterator[Line | None]:
     if "\x1b" in text:
         text = _COLOURS.sub("", text)
     text = text.replace("\u00a0", " ")  # As pasted from a web page
+    if len(text) < _PASTE_CHARS:
+        text = _headings_rejoined(text)
     ranks: dict[str, list[Line]] = {}
     cut_at = text.count("\n") + 1 if _ends_early(text, text.rfind("\n") + 1) else 0
     for number, line in enumerate(chain.from_iterable(_batches(text)), 1):
@@ -46,6 +49,22 @@ def lines_of(text: str) -> Iterator[Line | None]:
     for held in ranks.values():
         yield None
         yield from held
+
+
+def _headings_rejoined(text: str) -> str:
+    """A copy from a terminal may break a kernel's line at its width. Lines keep their numbers."""
+    lines = text.split("\n")
+    width = max(map(len, lines))
+    for at, line in enumerate(lines if width >= _NARROWEST_TERMINAL else ()):
+        if len(line) < width or not line.startswith("  "):
+            continue
+        # ncu indents all its own lines, so one that is not indented is the rest of the last.
+        end = at + 1
+        while end < len(lines) and len(lines[end - 1]) == width and lines[end][:2].strip():
+            end += 1
+        if ", Context " in (whole := "".join(lines[at:end])):
+            lines[at:end] = [whole, *[""] * (end - at - 1)]
+    return "\n".join(lines)
 
 
 def _batches(text: str) -> Iterator[list[str]]:

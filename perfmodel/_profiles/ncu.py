@@ -1,6 +1,7 @@
 """`ncu`: profiles in, and what they mean out."""
 
 import gc
+import io
 import os
 from bisect import bisect
 from collections import defaultdict
@@ -168,6 +169,8 @@ def _target(
 
 
 def _read_all(files: PathLike | Iterable[PathLike], mark: Decimal | None) -> list[Reading]:
+    if isinstance(files, io.IOBase):
+        raise InputError("give a profile's path or its text, not an open file.")
     several = isinstance(files, Iterable) and not isinstance(files, str | bytes | os.PathLike)
     sources: list[Any] = list(islice(cast(Any, files), MAX_FILES + 1)) if several else [files]
     if not 1 <= len(sources) <= MAX_FILES:

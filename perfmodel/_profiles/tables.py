@@ -128,8 +128,10 @@ class Table:
             is_row = length >= len(self._header) and bool(cells[self._name].strip())
         else:
             is_row = read_whole(cells[self._number].strip()) is not None
-        # The details page may hold small tables of other things, whose rows are numbered too.
         process = cells[self._process].strip()
+        # Someone may have cleared or relabelled the ID in a spreadsheet.
+        is_row = is_row or (process.isdigit() and bool(cells[self._name].strip()))
+        # The details page may hold small tables of other things, whose rows are numbered too.
         if not is_row or (length < len(self._header) and process[:1].isalpha()):
             self._other(cells)
             return self._delimiter != "," or line[0] == '"'

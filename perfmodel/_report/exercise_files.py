@@ -138,7 +138,7 @@ def _csv_template(result: Exercises) -> str:
     return _csv([header, *((each.number, each.question, "") for each in result.exercises)])
 
 
-_DOCUMENTS: dict[str, Callable[[Document], str]] = {
+DOCUMENTS: dict[str, Callable[[Document], str]] = {
     ".md": _markdown,
     ".tex": as_latex,
     ".html": _page,
@@ -154,7 +154,7 @@ def checked_format(part: str, path: PathLike) -> str:
     """The format that a file's name asks for, of a "sheet", "key", "cards" or "template"."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"give the path of a file to write, not {quote(path)}.")
-    known = _OTHERS.get(part, _DOCUMENTS)
+    known = _OTHERS.get(part, DOCUMENTS)
     suffix = Path(path).suffix.lower()
     if (suffix := _SUFFIXES.get(suffix, suffix)) not in known:
         pdf = " For a PDF, compile the .tex or print the .html." if suffix == ".pdf" else ""
@@ -171,6 +171,6 @@ def file_text(result: Exercises, part: str, suffix: str) -> str:
     if part in _OTHERS:
         text = _OTHERS[part][suffix](result)
     else:
-        text = _DOCUMENTS[suffix]((key_document if part == "key" else document)(result))
+        text = DOCUMENTS[suffix]((key_document if part == "key" else document)(result))
     # A spec file's name need not be valid Unicode.
     return text.encode(errors="replace").decode()

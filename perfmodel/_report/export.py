@@ -51,7 +51,11 @@ def content(result: Result, document: Document, suffix: str, name: str | None = 
     """What a file of that format holds."""
     if suffix in (".png", ".svg"):
         return _image(views.figure(result, name), suffix[1:])
-    if suffix == ".html":
+    if type(result).__name__ == "Exercises" and name is None and suffix != ".csv":
+        from perfmodel._report.exercise_files import DOCUMENTS
+
+        text = DOCUMENTS[suffix](document)
+    elif suffix == ".html":
         if name is not None:
             raise InputError(f"a page holds the whole result. Leave out the name {quote(name)}.")
         text = as_page(document, views.page_figures(result))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from statistics import mode
 
 from perfmodel._profiles.bottleneck import UNITS
 from perfmodel._profiles.results import Profile, ProfiledLaunch
@@ -18,16 +17,17 @@ from perfmodel._report.charts.style import (
     Figures,
     time_unit,
 )
+from perfmodel._report.prediction import rate_unit
 from perfmodel._report.profile_tables import kernel_name, label, longest, short
 from perfmodel._report.text import LEVEL_NAMES, NO_BREAK, duration
 
 _MOST_DRAWN = 17
-_MOST_ROOFLINES = 4
+_MOST_ROOFLINES = 6
 _BRIEF_CHARS, _AXIS_CHARS = 10, 16
 
 
 def charts(result: Profile) -> Figures:
-    """The roofline of each card, then the launches' times, their units and their stalls."""
+    """A roofline for each card and type, then the launches' times, units and stalls."""
     drawn, note = result.launches, ""
     if len(drawn) > _MOST_DRAWN:
         compared = [launch for launch in drawn if launch.comparison]
@@ -37,12 +37,13 @@ def charts(result: Profile) -> Figures:
     steps = [(change.before, change.after) for change in result.changes]
     is_ladder = steps == list(pairwise(launch.number for launch in drawn))
     placed = [each for each in drawn if each.roofline and each.roofline.bound and _roofs(each)]
-    for at, card in enumerate(list(dict.fromkeys(each.card for each in placed))[:_MOST_ROOFLINES]):
-        on_card = [launch for launch in placed if launch.card == card]
+    # Each card and type has its own roofs.
+    groups: dict[tuple[int, str], list[ProfiledLaunch]] = {}
+    for launch in placed:
+        groups.setdefault((launch.card, _type(launch)), []).append(launch)
+    for at, ((card, _), own) in enumerate(list(groups.items())[:_MOST_ROOFLINES]):
         name = f"roofline {at + 1}" if at else "roofline"
-        found[name] = _roofline(
-            on_card, result.cards[card].name or "profiled card", note, is_ladder
-        )
+        found[name] = _roofline(own, result.cards[card].name or "profiled card", note, is_ladder)
     if timed := [launch for launch in drawn if launch.seconds]:
         found["times"] = _times(timed, note)
     if busy := [launch for launch in drawn if launch.busy]:
@@ -50,6 +51,11 @@ def charts(result: Profile) -> Figures:
     if rows := _stall_rows(drawn):
         found["stalls"] = stall_bars("Why warps stall", rows)
     return found
+
+
+def _type(launch: ProfiledLaunch) -> str:
+    assert launch.roofline is not None
+    return f"{launch.roofline.dtype}{' tensor' * launch.roofline.tensor}"
 
 
 def _roofs(launch: ProfiledLaunch) -> dict[str, float]:
@@ -77,12 +83,8 @@ def _roofline(launches: Sequence[ProfiledLaunch], card: str, note: str, joined: 
     by_clock = sorted(launches, key=lambda launch: launch.clock_hz or 0)
     top_hz = by_clock[-1].clock_hz or 0
     roofs = {level: rate for launch in by_clock for level, rate in _roofs(launch).items()}
-    each_peak = [
-        (f"{at.dtype}{' tensor' * at.tensor}", at.peak_tflops * top_hz / launch.clock_hz)
-        for launch in launches
-        if (at := launch.roofline) and at.peak_tflops and launch.clock_hz
-    ]
-    peaks, names = dict(each_peak), _brief_names(launches)
+    kind, names = _type(launches[0]), _brief_names(launches)
+    peak_tflops = max(each.roofline.peak_tflops or 0 for each in launches if each.roofline)
     series = []
     for level in (level for level in LEVEL_NAMES if level in roofs):
         measured = [
@@ -102,12 +104,12 @@ def _roofline(launches: Sequence[ProfiledLaunch], card: str, note: str, joined: 
         series.append(Series(f"Measured, {by}", level, measured, joined, hollow=True))
         series.append(Series(f"Predicted, {by}", level, predicted, labelled=False))
     return roofline(
-        f"The launches on the roofline of the {card}, at {top_hz / 1e6:.0f} MHz",
+        f"The {kind} launches on the roofline of the {card}, at {top_hz / 1e6:.0f} MHz",
         {level: roofs[level] for level in LEVEL_NAMES if level in roofs},
-        peaks[mode(name for name, _ in each_peak)],
+        peak_tflops,
         series,
-        peaks_tflops=peaks,
-        unit="TOP/s" if all(name.startswith("int") for name in peaks) else "TFLOP/s",
+        peaks_tflops={kind: peak_tflops},
+        unit=rate_unit(kind),
         note=f"{note}A launch has one speed, and an intensity for each level whose bytes were "
         "measured. The nearer a point is to the roof of its colour, the busier that level is.",
     )

@@ -79,8 +79,9 @@ def column_names(table: Table) -> list[str]:
 
 
 def cell_values(row: Iterable[str]) -> list[str | float]:
-    """The number behind each cell that has one, and otherwise its text on one line."""
-    return [cell.value if isinstance(cell, Shown) else " ".join(cell.split()) for cell in row]
+    """The number behind each cell that has one, or else its text on one line. A dash is empty."""
+    texts = ("" if cell == "-" else cell for cell in row)
+    return [cell.value if isinstance(cell, Shown) else " ".join(cell.split()) for cell in texts]
 
 
 def _harmless(value: str | float) -> str | float:

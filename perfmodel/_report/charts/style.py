@@ -33,8 +33,8 @@ _MOST_DECADES = 12
 
 
 def plain(text: str) -> str:
-    """Plotly reads tags in text, and the names of cards and kernels come from users' files."""
-    return html.escape(text, quote=False)
+    """Plotly reads tags and TeX in text, and the names of cards and kernels are the users'."""
+    return html.escape(text, quote=False).replace("$", "&#36;")
 
 
 def shortened(text: str, characters: int = _LABEL_CHARACTERS) -> str:
