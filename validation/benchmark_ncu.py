@@ -57,6 +57,7 @@ CASES = {
     "raw CSV, trimmed": lambda size: repeated_rows("ladder_raw.csv", size, header_rows=2),
     "summary CSV": lambda size: repeated_rows("summary.csv", size),
     "one row a launch": lambda size: repeated_rows("details.csv", size, only="Duration"),
+    "one row a kernel": lambda size: repeated_rows("summary.csv", size, only="Duration"),
     "a program's output": lambda size: after("step 1234: loss 0.25, rate 0.001\n", size),
     "one enormous line": lambda size: after('"name", (1, 1, 1)x Context 1, ', size),
 }
