@@ -5,7 +5,7 @@ import os
 import secrets
 from pathlib import Path
 
-from perfmodel._errors import InputError
+from perfmodel._errors import InputError, quote
 
 PathLike = str | os.PathLike[str]
 
@@ -38,6 +38,14 @@ def decode_text(data: bytes, path: PathLike, limit_bytes: int) -> str:
     if "\0" in text:
         raise InputError(f"{path} is not a text file. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def ending(path: PathLike) -> str:
+    """The ending of a file to be written, in its usual spelling."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"give the path of a file to write, not {quote(path)}.")
+    suffix = Path(path).suffix.lower()
+    return {".markdown": ".md", ".htm": ".html"}.get(suffix, suffix)
 
 
 def check_writable(path: PathLike) -> None:

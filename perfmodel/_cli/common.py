@@ -64,16 +64,14 @@ class Output:
         self._files: list[tuple[str, str, str | None]] = []
         if html is not None:
             self._files.append((html, ".html", None))
-        if out is not None:
-            from perfmodel._report.export import suffix_of
-
-            self._files.append((out, suffix_of(out), None))
+        wanted: list[tuple[str | None, str]] = [] if out is None else [(None, out)]
         for word in export or ():
+            named = re.fullmatch(r"([\w -]+)=(.+)", word)
+            wanted.append((named[1], named[2]) if named else (None, word))
+        if wanted:
             from perfmodel._report.export import suffix_of
 
-            named = re.fullmatch(r"([\w -]+)=(.+)", word)
-            name, path = named.groups() if named else (None, word)
-            self._files.append((path, suffix_of(path), name))
+            self._files += [(path, suffix_of(path), name) for name, path in wanted]
         check_outputs([*outputs, *(path for path, _, _ in self._files)], inputs)
         check_page(html)
 

@@ -105,7 +105,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     # Imports and readers make objects that live to the end, so frequent collections find nothing.
-    gc.set_threshold(0 if sys.argv[1:2] == ["ncu"] else _OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = run(sys.argv[1:])
     gc.freeze()
     try:

@@ -119,34 +119,38 @@ def ncu(
     if not files and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("give a profile, as in: perfmodel ncu log.txt. Or give - and paste one.")
     output = Output(as_json, html, export, inputs=[*(files or ()), source, gpu, "/dev/stdin"])
-    result = perfmodel.ncu(
-        files or "-",
-        launches=launch or None,
-        diff=diff,
-        gpu=gpu,
-        decimal=cast(Any, decimal),
-        flops=None if flops is None else _flops(flops),
-        dtype=dtype,
-        clock_mhz=clock,
-        kernel=kernel,
-        size=size,
-        m=m,
-        n=n,
-        k=k,
-        settings=values.settings(set_),
-        source=source,
-        grid=values.sides("--grid", grid),
-        block=values.sides("--block", block),
-        args=values.assignments(arg, "n=4096", "--arg"),
-        dynamic_shared=dynamic_shared,
-        includes=include or (),
-        defines=define or (),
-        options=nvcc or (),
-    )
-    if as_json:
-        _print_json(result)
-        output.write_files(result)
-    else:
-        output.show(result)
-    for words in result.warnings if as_json else ():
-        warn(printable(words))
+    from perfmodel._profiles.ncu import uncollected
+
+    with uncollected():
+        result = perfmodel.ncu(
+            files or "-",
+            launches=launch or None,
+            diff=diff,
+            gpu=gpu,
+            decimal=cast(Any, decimal),
+            flops=None if flops is None else _flops(flops),
+            dtype=dtype,
+            clock_mhz=clock,
+            kernel=kernel,
+            size=size,
+            m=m,
+            n=n,
+            k=k,
+            settings=values.settings(set_),
+            source=source,
+            grid=values.sides("--grid", grid),
+            block=values.sides("--block", block),
+            args=values.assignments(arg, "n=4096", "--arg"),
+            dynamic_shared=dynamic_shared,
+            includes=include or (),
+            defines=define or (),
+            options=nvcc or (),
+        )
+        if as_json:
+            _print_json(result)
+            output.write_files(result)
+        else:
+            output.show(result)
+        for words in result.warnings if as_json else ():
+            warn(printable(words))
+        del result  # Or the collector's first pass would walk it all.

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from perfmodel._errors import InputError
 from perfmodel._profiles.results import Card, Change, Difference, ProfiledLaunch
+from perfmodel._rounding import short_count
 
 MAX_CHANGES = 10_000
 Pair = tuple[ProfiledLaunch, ProfiledLaunch]
@@ -141,7 +142,4 @@ def _causes(differences: dict[str, Difference], shared: set[str]) -> Iterator[st
 def _amount(name: str, value: float) -> str:
     if name.startswith("busy.") or name.endswith("occupancy"):
         return f"{value:.0%}"
-    for scale, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if value >= 0.9995 * scale:
-            return f"{value / scale:.3g}{suffix}"
-    return f"{value:.0f}"
+    return short_count(value)

@@ -30,7 +30,7 @@ MAX_FILES = 1000
 
 
 @contextmanager
-def _uncollected() -> Iterator[None]:
+def uncollected() -> Iterator[None]:
     """A large profile is millions of objects with no cycles, which each collection would walk."""
     was_on = gc.isenabled()
     gc.disable()
@@ -41,7 +41,7 @@ def _uncollected() -> Iterator[None]:
             gc.enable()
 
 
-@_uncollected()
+@uncollected()
 def ncu(
     files: PathLike | Iterable[PathLike],
     *,

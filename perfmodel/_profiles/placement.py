@@ -9,6 +9,7 @@ from perfmodel._profiles.cards import Machine
 from perfmodel._profiles.metrics import FLOAT_INSTRUCTIONS, TENSOR_PATHS
 from perfmodel._profiles.numbers import Figures
 from perfmodel._profiles.results import FlopsFrom, Placement, Traffic
+from perfmodel._rounding import three_figures
 from perfmodel._warp.costs import LINE_BYTES, SECTOR_BYTES
 
 # The profiler's sentences give whole percents, and its tables two places.
@@ -151,10 +152,6 @@ def _level_name(level: str) -> str:
     return "L1" if level == "l1" else RESOURCE_NAMES[level]
 
 
-def _three(value: float) -> str:
-    return f"{value:,.0f}" if 999.5 <= value < 1e9 else f"{value:.3g}"
-
-
 def describe(
     placed: Placement | None, levels: tuple[Traffic, ...], figures: Figures, machine: Machine
 ) -> Iterator[str]:
@@ -166,14 +163,14 @@ def describe(
         yield "Roofline: no floating-point or tensor work was counted, so only bytes limit it."
     elif peak := machine.flops_per_cycle("fp32", False, figures) * clock_hz:
         yield (
-            f"Roofline: at {clock_hz / 1e6:.0f} MHz the FP32 roof is {_three(peak / 1e12)} "
+            f"Roofline: at {clock_hz / 1e6:.0f} MHz the FP32 roof is {three_figures(peak / 1e12)} "
             "TFLOP/s. Give --flops to place the launch under it."
         )
     if not (seconds and levels):
         return
     rates = {level.level: level.bytes / seconds for level in levels}
     parts = (
-        f"{_level_name(level.level)} {_three(rates[level.level] / 1e9)} GB/s"
+        f"{_level_name(level.level)} {three_figures(rates[level.level] / 1e9)} GB/s"
         + (f" ({rates[level.level] / roof:.0%} of its roof)" if roof else "")
         for level in levels
         for roof in [level.bandwidth_bytes_per_s]
@@ -188,19 +185,22 @@ def describe(
 def _roofline_words(placed: Placement, levels: tuple[Traffic, ...], clock_hz: float) -> str:
     unit = "OP" if placed.dtype.startswith("int") else "FLOP"
     kind = f"{placed.dtype.upper()}{' on tensor cores' if placed.tensor else ''}"
-    words = f"Roofline: {_three(placed.tflops)} T{unit}/s in {kind}{_SOURCES[placed.flops_from]}"
+    words = (
+        f"Roofline: {three_figures(placed.tflops)} T{unit}/s in {kind}{_SOURCES[placed.flops_from]}"
+    )
     if placed.peak_tflops:
         words += (
-            f", {_three(100 * placed.tflops / placed.peak_tflops)}% of the "
-            f"{_three(placed.peak_tflops)} peak at {clock_hz / 1e6:.0f} MHz"
+            f", {three_figures(100 * placed.tflops / placed.peak_tflops)}% of the "
+            f"{three_figures(placed.peak_tflops)} peak at {clock_hz / 1e6:.0f} MHz"
         )
-    if known := [f"{_three(e.intensity)} at {_level_name(e.level)}" for e in levels if e.intensity]:
+    if known := [
+        f"{three_figures(e.intensity)} at {_level_name(e.level)}" for e in levels if e.intensity
+    ]:
         words += f". {unit} per byte: {', '.join(known)}"
     if placed.bound and placed.roof_tflops:
         if placed.bound != "math":
-            words += (
-                f". The lowest roof is {_level_name(placed.bound)}'s, {_three(placed.roof_tflops)}"
-            )
+            roof = three_figures(placed.roof_tflops)
+            words += f". The lowest roof is {_level_name(placed.bound)}'s, {roof}"
         elif known:
             words += ". That is right of the ridge" + " at each level" * (len(known) > 1)
         if (

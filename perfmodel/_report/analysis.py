@@ -10,18 +10,19 @@ from perfmodel._report.document import (
     Block,
     Bullets,
     Chart,
+    DataTable,
     Document,
     Group,
     InTerminal,
     OnPage,
     Table,
     Text,
-    data_table,
     headline,
     section,
 )
 from perfmodel._report.source_listing import listings
-from perfmodel._report.text import COLUMNS, duration, figures
+from perfmodel._report.text import COLUMNS, duration
+from perfmodel._rounding import short_count
 
 _HEADER = ("Line", "Time", "Instr", "Requests", "Sectors", "Wavefronts")
 _LEGEND = (
@@ -47,8 +48,8 @@ def document(a: Analysis) -> Document:
         _findings(a),
         *_lines(a),
         OnPage(*section("The source", *listings(a, _HEADER, _cells, _advice), _LEGEND)),
-        data_table("lines", map(dict, a.lines)),
-        data_table("findings", map(dict, a.findings)),
+        DataTable("lines", map(dict, a.lines)),
+        DataTable("findings", map(dict, a.findings)),
         Chart("roofline"),
         *prediction.resources(a),
         *prediction.reasons(a),
@@ -117,8 +118,7 @@ def _cells(line: SourceLine) -> tuple[str, ...]:
     return (
         str(line.line or "?"),
         f"{line.share:.0%}",
-        _count(line.instructions),
-        _count(line.requests),
+        *(short_count(count) if count else "" for count in (line.instructions, line.requests)),
         _against(line.sectors, line.ideal_sectors),
         _against(line.wavefronts, line.ideal_wavefronts),
     )
@@ -138,10 +138,3 @@ def _table(file: str, lines: list[SourceLine]) -> Table:
 
 def _against(actual: float | None, ideal: float | None) -> str:
     return "" if actual is None or ideal is None else f"{round(actual, 1):g}/{round(ideal, 1):g}"
-
-
-def _count(value: int) -> str:
-    for scale, unit in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if value >= 0.9995 * scale:
-            return f"{figures(value / scale)}{unit}"
-    return str(value or "")

@@ -5,6 +5,7 @@ Every string in a block is plain text, which each renderer escapes. Only `Pictur
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias, TypeVar
 
 from perfmodel._formula import Step
@@ -64,20 +65,6 @@ class Table:
         return bool(self.rows)
 
 
-def data_table(name: str, records: Iterable[Mapping[str, object]]) -> "ForExport":
-    """A table for export alone, of values as JSON has them. Records may differ in their keys."""
-    listed = list(records)
-    header = list(dict.fromkeys(key for record in listed for key in record))
-    rows = ([_cell(record.get(key)) for key in header] for record in listed)
-    return ForExport(Table(name, header, rows))
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return number(value, ".6g" if isinstance(value, float) else "")
-    return "" if value is None else str(value)
-
-
 @dataclass(frozen=True)
 class Steps:
     """Formulas with their numbers, which pages typeset."""
@@ -125,6 +112,29 @@ class OnPage(Group):
 
 class ForExport(Group):
     """Tables that only CSV and `tables` give, being too long or too wide to read."""
+
+
+class DataTable(ForExport):
+    """A table for export alone, of values as JSON has them. Records may differ in their keys.
+
+    It may be large, so `records` is read only if an export asks for it.
+    """
+
+    def __init__(self, name: str, records: Iterable[Mapping[str, object]]) -> None:
+        self._name, self._records = name, records
+
+    @cached_property
+    def blocks(self) -> tuple[Table]:  # type: ignore[override]
+        listed = list(self._records)
+        header = list(dict.fromkeys(key for record in listed for key in record))
+        rows = ([_cell(record.get(key)) for key in header] for record in listed)
+        return (Table(self._name, header, rows),)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return number(value, ".6g" if isinstance(value, float) else "")
+    return "" if value is None else str(value)
 
 
 Leaf: TypeAlias = Text | Heading | Bullets | Table | Steps | Code | Picture | Chart

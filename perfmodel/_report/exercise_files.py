@@ -3,15 +3,13 @@
 import csv
 import hashlib
 import io
-import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 
 from perfmodel._errors import InputError, quote
 from perfmodel._exercises.answer_files import check_unanswered
 from perfmodel._exercises.results import Exercise, Exercises
-from perfmodel._files import PathLike
+from perfmodel._files import PathLike, ending
 from perfmodel._report.document import Document, Leaf, Steps, Text, leaves
 from perfmodel._report.exercise_canvas import Figure
 from perfmodel._report.exercise_diagrams import figure_of
@@ -47,7 +45,6 @@ _CARD_STYLE = (
     ".perfmodel figure { margin: .8em 0; font-size: 13px } .perfmodel svg { background: #fff }"
     "</style>"
 )
-_SUFFIXES = {".markdown": ".md", ".htm": ".html", ".tsv": ".txt"}
 
 
 def _with_code(markup: str) -> str:
@@ -152,11 +149,9 @@ _OTHERS: dict[str, dict[str, Callable[[Exercises], str]]] = {
 
 def checked_format(part: str, path: PathLike) -> str:
     """The format that a file's name asks for, of a "sheet", "key", "cards" or "template"."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"give the path of a file to write, not {quote(path)}.")
     known = _OTHERS.get(part, DOCUMENTS)
-    suffix = Path(path).suffix.lower()
-    if (suffix := _SUFFIXES.get(suffix, suffix)) not in known:
+    suffix = ".txt" if ending(path) == ".tsv" else ending(path)
+    if suffix not in known:
         pdf = " For a PDF, compile the .tex or print the .html." if suffix == ".pdf" else ""
         raise InputError(
             f"cannot write the {part} as {quote(str(path))}. End it in {' or '.join(known)}.{pdf}"

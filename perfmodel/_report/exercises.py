@@ -13,6 +13,7 @@ from perfmodel._report.document import (
     Block,
     Bullets,
     Code,
+    DataTable,
     Document,
     ForExport,
     Group,
@@ -23,7 +24,6 @@ from perfmodel._report.document import (
     Steps,
     Table,
     Text,
-    data_table,
     headline,
 )
 from perfmodel._report.exercise_diagrams import figure_of
@@ -71,7 +71,7 @@ def document(result: Exercises) -> Document:
         HOW_TO_ANSWER,
         OnPage(NAME_LINE),
         *questions,
-        data_table("questions", rows),
+        DataTable("questions", rows),
     ]
 
 
@@ -200,7 +200,7 @@ def marks_document(result: Marks) -> Document:
         | {f"q{mark.number}": int(mark.verdict == "right") for mark in paper.marks}
         for paper in papers
     )
-    blocks.append(data_table("marks", rows))
+    blocks.append(DataTable("marks", rows))
     by_student = ((p.name, number(p.right, ""), percent(round(p.right / count, 2))) for p in papers)
     by_question = (
         (number(q.number, ""), q.topic, number(q.right, ""), q.commonest_hint)

@@ -1,11 +1,9 @@
 """Saving a result as a page, Markdown, CSV or an image."""
 
-import os
-from pathlib import Path
 from typing import Any
 
 from perfmodel._errors import InputError, NoGpuError, quote
-from perfmodel._files import PathLike, check_writable, write_bytes
+from perfmodel._files import PathLike, check_writable, ending, write_bytes
 from perfmodel._report import views
 from perfmodel._report.document import Document, Table, exported_tables
 from perfmodel._report.page import as_page
@@ -22,8 +20,6 @@ def save(result: Result, path: PathLike, name: str | None = None) -> None:
     A page and Markdown hold the whole result. CSV holds its main table, and an image its main
     chart. `name` picks another from `tables` or `figures`, and one table for Markdown.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"give the path of a file to write, not {quote(path)}.")
     suffix = suffix_of(path)
     check_writable(path)
     write_bytes(path, content(result, views.document_of(result), suffix, name))
@@ -31,20 +27,20 @@ def save(result: Result, path: PathLike, name: str | None = None) -> None:
 
 def tables(result: Result) -> dict[str, list[dict[str, Any]]]:
     """A result's tables by name, the main one first. Each is a list of rows, as CSV has them."""
-    return {
-        name: [dict(zip(column_names(table), cell_values(row), strict=True)) for row in table.rows]
-        for name, table in exported_tables(views.document_of(result)).items()
-    }
+    found = {}
+    for name, table in exported_tables(views.document_of(result)).items():
+        header = column_names(table)
+        found[name] = [dict(zip(header, cell_values(row), strict=True)) for row in table.rows]
+    return found
 
 
 def suffix_of(path: PathLike) -> str:
     """The format that a file's name asks for."""
-    suffix = Path(path).suffix.lower().replace(".markdown", ".md")
-    if suffix not in (*SUFFIXES, ".htm"):
+    if (suffix := ending(path)) not in SUFFIXES:
         raise InputError(
             f"cannot tell the format of {quote(str(path))}. End it in {', '.join(SUFFIXES)}."
         )
-    return ".html" if suffix == ".htm" else suffix
+    return suffix
 
 
 def content(result: Result, document: Document, suffix: str, name: str | None = None) -> bytes:

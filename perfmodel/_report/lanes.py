@@ -7,6 +7,7 @@ from perfmodel._calculators.coalesce import AllFields, Coalescing
 from perfmodel._report.document import (
     Bullets,
     Code,
+    DataTable,
     Document,
     Group,
     Heading,
@@ -14,7 +15,6 @@ from perfmodel._report.document import (
     OnPage,
     Steps,
     Table,
-    data_table,
 )
 from perfmodel._report.lane_pictures import Grid, bank_grid, picture, sector_grid
 from perfmodel._report.text import count_text, number, percent
@@ -70,7 +70,7 @@ def _lane_table(
     result: Coalescing | BankConflicts, name: str, places: Sequence[int | None]
 ) -> Group:
     lanes = enumerate(zip(result.addresses, places, strict=True))
-    return data_table("lanes", ({"lane": at, "byte": b, name: place} for at, (b, place) in lanes))
+    return DataTable("lanes", ({"lane": at, "byte": b, name: place} for at, (b, place) in lanes))
 
 
 def banks_document(result: BankConflicts) -> Document:

@@ -78,7 +78,5 @@ def _markup(node: ast.expr, source: str) -> tuple[str, int]:
             listed = "<mo>,</mo>".join(map(operand, arguments))
             if name in _FENCES:
                 return _fenced(listed, *_FENCES[name]), _ATOM
-            if name == "sqrt":
-                return f"<msqrt>{listed}</msqrt>", _ATOM
             return f"<mrow>{_name(name)}{_fenced(listed)}</mrow>", _ATOM
     raise ValueError("not arithmetic")

@@ -5,13 +5,13 @@ from perfmodel._hardware.occupancy import Limiter, opt_in_advice
 from perfmodel._report.document import (
     Bullets,
     Chart,
+    DataTable,
     Document,
     Group,
     Heading,
     OnPage,
     Steps,
     Table,
-    data_table,
 )
 from perfmodel._report.text import count_text, number, percent
 
@@ -33,7 +33,7 @@ def document(result: Occupancy) -> Document:
         Bullets("Notes", _notes(result)),
         Group(Heading("Hardware"), Steps(result.steps)),
         Group(Heading("Textbook"), Steps(result.textbook.steps)),
-        data_table("registers", ({"registers": r, "blocks_per_sm": b} for r, b in steps)),
+        DataTable("registers", ({"registers": r, "blocks_per_sm": b} for r, b in steps)),
     ]
 
 

@@ -10,6 +10,7 @@ from perfmodel._report.document import (
     Block,
     Bullets,
     Chart,
+    DataTable,
     Document,
     Group,
     Heading,
@@ -18,7 +19,6 @@ from perfmodel._report.document import (
     Steps,
     Table,
     Text,
-    data_table,
     headline,
     section,
 )
@@ -90,8 +90,8 @@ def reasons(p: Prediction) -> list[Block]:
             " ".join([p.textbook_gap, _intensities(p)]),
         ),
         Group(InTerminal("The model's working:"), *section("The model's working", Steps(p.steps))),
-        data_table("counters", ({"counter": k, "value": v} for k, v in p.counters.items())),
-        data_table("stalls", ({"reason": k, "cycles": v} for k, v in p.stalls.items())),
+        DataTable("counters", ({"counter": k, "value": v} for k, v in p.counters.items())),
+        DataTable("stalls", ({"reason": k, "cycles": v} for k, v in p.stalls.items())),
     ]
 
 
@@ -222,4 +222,4 @@ def kernels_document(result: KernelList) -> Document:
         settings += [
             {"kernel": heading, "setting": name, **dict(s)} for name, s in kernel.settings.items()
         ]
-    return [*blocks, data_table("settings", settings)]
+    return [*blocks, DataTable("settings", settings)]

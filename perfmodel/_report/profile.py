@@ -20,6 +20,7 @@ from perfmodel._report.document import (
     headline,
     section,
 )
+from perfmodel._report.prediction import settings_text
 from perfmodel._report.profile_tables import MOST_ROWS, label, longest
 from perfmodel._report.text import COLUMNS, NO_BREAK, duration
 
@@ -44,7 +45,7 @@ def document(result: Profile) -> Document:
     return [
         headline(_title(result), *list(cards)[:_MOST_FILES]),
         *(Text(f"Warning: {words}", hanging="  ") for words in result.warnings),
-        tables.EveryLaunch(result),
+        tables.every_figure(launches),
         *_overview(result, explained),
         *section("From one launch to the next", *_changes(result)),
         *(block for launch in explained for block in _launch(launch, len(result.files) > 1)),
@@ -150,7 +151,7 @@ def _facts(launch: ProfiledLaunch) -> str:
 
 def _comparison(number: int, comparison: Comparison) -> Iterator[Block]:
     p = comparison.prediction
-    given = ", ".join(f"{name}={value}" for name, value in (p.sizes | p.settings).items())
+    given = settings_text(p.sizes | p.settings)
     yield Group(
         f"Beside the prediction for {p.kernel} in {p.dtype}{f' ({given})' if given else ''}, on "
         f"the {p.gpu} at {p.clock_hz / 1e6:.0f} MHz:",

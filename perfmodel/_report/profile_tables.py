@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 from perfmodel._profiles.changes import figures_of
 from perfmodel._profiles.names import function_name, instance_name
-from perfmodel._profiles.results import Comparison, Profile, ProfiledLaunch
-from perfmodel._report.document import Block, ForExport, Table, data_table
+from perfmodel._profiles.results import Comparison, ProfiledLaunch
+from perfmodel._report.document import Block, DataTable, Table
 from perfmodel._report.text import COLUMNS, duration, figures, number, shown
 
 MOST_ROWS = 40
@@ -152,17 +151,11 @@ def compared(launch: int, comparison: Comparison) -> Table:
     return Table(f"comparison {launch}", ("Figure", "Predicted", "Measured", "Error"), rows)
 
 
-class EveryLaunch(ForExport):
-    """Every figure of every launch, in base units. It is large, so only an export builds it."""
-
-    def __init__(self, result: Profile) -> None:
-        self._launches = result.launches
-
-    @cached_property
-    def blocks(self) -> tuple[Block, ...]:  # type: ignore[override]
-        records = (
-            {"number": each.number, "name": each.name, "file": each.file}
-            | {"invocations": each.invocations, "limiter": each.limiter, **figures_of(each)}
-            for each in self._launches
-        )
-        return data_table("launches", records).blocks
+def every_figure(listed: Sequence[ProfiledLaunch]) -> DataTable:
+    """Every figure of every launch, in base units."""
+    records = (
+        {"number": each.number, "name": each.name, "file": each.file}
+        | {"invocations": each.invocations, "limiter": each.limiter, **figures_of(each)}
+        for each in listed
+    )
+    return DataTable("launches", records)

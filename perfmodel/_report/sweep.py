@@ -2,7 +2,7 @@
 
 from perfmodel._measure.sweep import Sweep, SweepPoint
 from perfmodel._model.results import Prediction, tightest
-from perfmodel._report.document import Block, Bullets, Document, Heading, Table, data_table
+from perfmodel._report.document import Block, Bullets, DataTable, Document, Heading, Table
 from perfmodel._report.prediction import (
     SEVERAL_CARDS,
     SEVERAL_LAUNCHES,
@@ -73,7 +73,7 @@ def body(result: Sweep) -> list[Block]:
         Bullets("Warnings:", warned),
         " ".join([*notes, SEVERAL_CARDS if result.over == "gpu" else first.assumptions[-1]]),
         Bullets("Cannot run:", refused),
-        data_table(
+        DataTable(
             "refused",
             ({result.over: p.value, "reason": p.refusal} for p in result.points if p.refusal),
         ),

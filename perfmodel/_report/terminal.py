@@ -50,13 +50,17 @@ def _block(block: Block, latex: bool) -> str:
 
 
 def _step(item: Step, latex: bool) -> str:
-    formula = f"  {item.latex}" if latex else wrap(f"{item.name} = {item.formula}", "  ", " " * 8)
-    result = f"{result_text(item)} {item.unit}".rstrip()
-    if item.substituted == result_text(item):
-        # It was counted, or looked up: there is no arithmetic to show.
-        numbers = wrap(f"= {result}", " " * 6)
-        if item.formula == item.substituted and not latex:
-            formula, numbers = wrap(f"{item.name} = {result}", "  ", " " * 8), ""
+    result = result_text(item)
+    # What was counted or looked up has no arithmetic to show.
+    is_bare = item.substituted == result
+    result = f"{result} {item.unit}".rstrip()
+    if is_bare and item.formula == item.substituted and not latex:
+        lines = [wrap(f"{item.name} = {result}", "  ", " " * 8)]
     else:
-        numbers = wrap(f"= {item.substituted} = {result}", " " * 6, " " * 8)
-    return "\n".join(filter(None, [wrap(item.why, "  # ", "  # "), formula, numbers]))
+        lines = [
+            f"  {item.latex}" if latex else wrap(f"{item.name} = {item.formula}", "  ", " " * 8),
+            wrap(
+                f"= {result}" if is_bare else f"= {item.substituted} = {result}", " " * 6, " " * 8
+            ),
+        ]
+    return "\n".join(filter(None, [wrap(item.why, "  # ", "  # "), *lines]))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from perfmodel._formula import Step, number_text
+from perfmodel._rounding import three_figures
 
 COLUMNS = 80
 LEVEL_NAMES = {"l1": "L1 and shared", "l2": "L2", "dram": "DRAM", "textbook": "Textbook"}
@@ -74,7 +75,7 @@ def duration(seconds: float) -> str:
 
 def figures(value: float) -> str:
     """A number to three figures, without an exponent at everyday sizes."""
-    return shown(f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}", value)
+    return shown(three_figures(value), value)
 
 
 def percent(fraction: float) -> str:

@@ -1,7 +1,7 @@
 """The textbook roofline's answer."""
 
 from perfmodel._calculators.textbook import Roofline, Textbook
-from perfmodel._report.document import Chart, Document, Group, Heading, OnPage, Steps, data_table
+from perfmodel._report.document import Chart, DataTable, Document, Group, Heading, OnPage, Steps
 from perfmodel._report.text import figures, percent
 
 
@@ -30,5 +30,5 @@ def document(result: Roofline, name: str = "A machine") -> Document:
         Group(OnPage(Heading("The textbook's roofline", 1)), f"{machine}."),
         Chart("roofline"),
         textbook_blocks(answer),
-        data_table("textbook", [answer.model_dump(exclude={"steps"})]),
+        DataTable("textbook", [answer.model_dump(exclude={"steps"})]),
     ]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from perfmodel._design.tuning_results import Axis, Cause, Comparison, Refusal, Tuning
 from perfmodel._model.results import Prediction, tightest
-from perfmodel._report.document import Block, Bullets, Document, Group, Table, data_table, headline
+from perfmodel._report.document import Block, Bullets, DataTable, Document, Group, Table, headline
 from perfmodel._report.prediction import (
     SEVERAL_LAUNCHES,
     measured_cells,
@@ -32,7 +32,7 @@ def document(result: Tuning) -> Document:
     places = (place.model_dump(exclude={"settings"}) | place.settings for place in result.ranking)
     return [
         headline(*_headline(result)),
-        data_table("ranking", places),
+        DataTable("ranking", places),
         _table(result),
         _comparison("the default", result.default, best),
         f"The default cannot run: {result.default_refusal}" if result.default_refusal else None,

@@ -6,12 +6,12 @@ from perfmodel._measure.comparison import BESIDE, Group, Row, Validation
 from perfmodel._report.document import (
     Block,
     Bullets,
+    DataTable,
     Document,
     Heading,
     InTerminal,
     OnPage,
     Table,
-    data_table,
 )
 from perfmodel._report.text import duration, figures, number
 
@@ -29,7 +29,7 @@ def document(result: Validation) -> Document:
     nested = {"sizes", "settings", "predicted_range", "measured_stalls"}
     return [
         OnPage(Heading("Predicted against measured", 1), verdict(result)),
-        data_table("rows", (row.model_dump(exclude=nested) | row.sizes for row in result.rows)),
+        DataTable("rows", (row.model_dump(exclude=nested) | row.sizes for row in result.rows)),
         *listed,
         *summary(result),
         InTerminal(verdict(result)),
